@@ -1,0 +1,3 @@
+from gridwright.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A thin file per command: options in, one call to a room below, output."""

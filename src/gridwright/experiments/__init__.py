@@ -1,0 +1,1 @@
+"""Measurements that answer one question, with no search."""

@@ -1,0 +1,1 @@
+"""What people read: terminal text, tables and the HTML report."""

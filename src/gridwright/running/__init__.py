@@ -1,0 +1,1 @@
+"""Starts a program, checks what it did, and returns a typed outcome."""

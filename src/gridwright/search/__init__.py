@@ -1,0 +1,1 @@
+"""Spaces and strategies. Nothing here knows of GPUs, files or processes."""

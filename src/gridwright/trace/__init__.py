@@ -1,0 +1,1 @@
+"""One columnar model of a recording, whichever tool made it."""

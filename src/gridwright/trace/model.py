@@ -1,0 +1,179 @@
+"""A trace as columns. Times are integer nanoseconds, and grids count blocks on every vendor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gridwright.vendors.device import Device, Vendor
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+UNKNOWN = -1
+_TRIPLE = {"width": 3}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Integer columns of one length, in no promised order. UNKNOWN fills what a format lacks."""
+
+    start: Ints
+    end: Ints
+    process: Ints
+
+    @classmethod
+    def of(cls, **columns: ArrayLike) -> Self:
+        """Build a table from the columns at hand. The others take no memory."""
+        arrays = {name: np.asarray(values, np.int64) for name, values in columns.items()}
+        rows = len(next(iter(arrays.values()))) if arrays else 0
+        for column in fields(cls):
+            shape = (rows, column.metadata["width"]) if column.metadata else (rows,)
+            given = arrays.get(column.name)
+            arrays[column.name] = (
+                np.broadcast_to(np.int64(UNKNOWN), shape) if given is None else given.reshape(shape)
+            )
+        return cls(**arrays)
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        if len(tables) <= 1:
+            return tables[0] if tables else cls.of()
+        names = [column.name for column in fields(cls)]
+        return cls(**{name: np.concatenate([getattr(t, name) for t in tables]) for name in names})
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The rows that a mask or an index array picks."""
+        return type(self)(**{c.name: getattr(self, c.name)[rows] for c in fields(self)})
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @property
+    def duration(self) -> Ints:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Work(Table):
+    """Something that ran on a GPU."""
+
+    device: Ints
+    stream: Ints  # holds within one process
+    correlation: Ints  # the host call that asked for it, within one process
+
+
+@dataclass(frozen=True)
+class Kernels(Work):
+    """A row per launch. Where `Trace.has_timeline` is false, only `end - start` means anything."""
+
+    name: Ints  # into `Trace.names`
+    queue: Ints
+    registers: Ints
+    static_shared: Ints  # bytes; all shared memory, where a format does not split it
+    dynamic_shared: Ints
+    graph_node: Ints
+    grid: Ints = field(metadata=_TRIPLE)
+    block: Ints = field(metadata=_TRIPLE)
+    # From gridwright's own recordings only: what the program asked for, and what changed it.
+    asked_grid: Ints = field(metadata=_TRIPLE)
+    asked_block: Ints = field(metadata=_TRIPLE)
+    symbol: Ints  # the mangled name, into `Trace.labels`
+    rule: Ints  # into `Schedule.rules`
+    tick: Ints  # the rule's counter at this launch
+
+
+class Direction(IntEnum):
+    TO_DEVICE = 0
+    TO_HOST = 1
+    ON_DEVICE = 2
+    PEER = 3
+    OTHER = 4
+
+
+@dataclass(frozen=True)
+class Copies(Work):
+    direction: Ints
+    size: Ints  # bytes
+    pageable: Ints  # 1 where the host side is pageable memory, 0 where it is known not to be
+
+
+@dataclass(frozen=True)
+class Memsets(Work):
+    size: Ints
+
+
+class CallKind(IntEnum):
+    LAUNCH = 0
+    GRAPH_LAUNCH = 1
+    COPY = 2
+    MEMSET = 3
+    HOST_WAIT = 4  # the host blocks on a stream, an event or the device
+    STREAM_WAIT = 5  # a stream is told to wait for an event
+    OTHER = 6
+
+
+@dataclass(frozen=True)
+class Calls(Table):
+    """Host calls into the GPU's runtime or driver."""
+
+    kind: Ints
+    name: Ints  # into `Trace.labels`
+    thread: Ints
+    correlation: Ints
+    stream: Ints  # of a wait
+
+
+@dataclass(frozen=True)
+class Ranges(Table):
+    """NVTX and ROCTx ranges and PyTorch's annotations, on the host's side."""
+
+    name: Ints  # into `Trace.labels`
+    thread: Ints
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Hardware counters, a row per measured launch or per summary of several. NaN is missing."""
+
+    name: Ints  # into `Trace.names`
+    launches: Floats  # how many launches the row stands for; the other columns are per launch
+    duration: Floats
+    active_cycles: Floats
+    throughput_percent: Floats
+    lockstep: Floats  # active lanes over warp width, 0 to 1
+    resource_metric: str  # what `active_cycles` × `throughput_percent` is, in the vendor's terms
+
+
+@dataclass(frozen=True)
+class Total:
+    """A kernel in a file that has only sums."""
+
+    name: int
+    launches: int
+    time_ns: int
+
+
+@dataclass(frozen=True)
+class Trace:
+    formats: tuple[str, ...]
+    vendor: Vendor | None = None
+    names: Sequence[str] = ()  # kernels' full names, as the file spells them
+    labels: Sequence[str] = ()
+    kernels: Kernels = field(default_factory=Kernels.of)
+    has_timeline: bool = True
+    totals: Sequence[Total] = ()  # launches that `kernels` has no rows for
+    # None: the format cannot tell.
+    copies: Copies | None = None
+    memsets: Memsets | None = None
+    calls: Calls | None = None
+    ranges: Ranges | None = None
+    opaque_graphs: Work | None = None  # graph launches whose kernels were not recorded
+    counters: Counters | None = None
+    devices: dict[int, Device] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # what was set aside by design, such as markers and barriers
+    warnings: Sequence[str] = ()

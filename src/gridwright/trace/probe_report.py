@@ -1,0 +1,46 @@
+"""What the probe saw during one start, beside the trace, summed over all processes."""
+
+from msgspec import Struct
+
+from gridwright.vendors.device import Device, Dim
+
+
+class Holder(Struct, frozen=True):
+    """The file that holds a kernel's code."""
+
+    path: str  # empty for code that was compiled at run time
+    identity: str  # changes whenever the code does
+
+
+class KernelFacts(Struct, frozen=True):
+    symbol: str
+    name: str  # demangled
+    holder: Holder
+    max_threads: int  # the largest block that its registers and launch bounds allow
+    pinned: str = ""  # why the probe will not resize it: "cooperative" or "cluster"
+
+
+class Refusal(Struct, frozen=True):
+    """A size that the driver or the kernel's limits refused. The original ran instead."""
+
+    rule: int
+    step: int
+    grid: Dim
+    block: Dim
+
+
+class ProbeReport(Struct, frozen=True):
+    processes: int = 0  # that reached the GPU's driver with the probe loaded
+    devices: tuple[Device, ...] = ()  # that kernels were launched on
+    kernels: tuple[KernelFacts, ...] = ()  # every one launched, when tracing
+    matched: tuple[int, ...] = ()  # for each rule, the launches it matched
+    other_holder: tuple[int, ...] = ()  # rules that missed only because of the holder
+    other_architecture: tuple[int, ...] = ()  # and only because of the architecture
+    refusals: tuple[Refusal, ...] = ()
+    zones_checked: int = 0
+    zones_unchecked: int = 0  # the process ended, or its context broke, before the check
+    overruns: int = 0  # marked zones that were written to
+    faults: tuple[str, ...] = ()  # errors that the driver gave the program, by name
+    dropped: int = 0  # records known to be lost
+    complete: bool = True  # false when a traced process ended unflushed, or hit the limit
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The steps of tuning: baseline, screening, search, confirmation and the journal."""

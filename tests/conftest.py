@@ -1,0 +1,45 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    tools = shutil.which("nvcc") and shutil.which("nvidia-smi")
+    if tools and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0:
+        return
+    for item in items:
+        if item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU and nvcc"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("no ../shared beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def gridwright(tmp_path):
+    """Runs the command line as a user would, in a scratch folder."""
+
+    def run(*arguments, env=None, **options):
+        return subprocess.run(
+            [sys.executable, "-m", "gridwright", *map(str, arguments)],
+            env={**os.environ, "PYTHONPATH": str(ROOT / "src"), **(env or {})},
+            **{"cwd": tmp_path, "capture_output": True, "text": True, **options},
+        )
+
+    return run
