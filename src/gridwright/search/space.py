@@ -1,0 +1,162 @@
+"""The configurations that a search may try."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridwright.errors import GridwrightError
+
+Value = int | float | str | bool | None
+Config = dict[str, Any]  # a `Value` for each knob
+Point = tuple[int, ...]  # for each knob, the position of its value
+Points = NDArray[np.intp]  # a point in each row
+
+# A product up to this size is listed at once, which calls `allowed` for each configuration.
+_LISTING_LIMIT = 50_000
+
+
+class Space:
+    """Every combination of the knobs' values for which `allowed` returns true.
+
+    >>> Space({"block": [64, 128], "tile": [1, 2]}, lambda c: c["block"] * c["tile"] <= 128).size
+    3
+
+    A value is an int, a float, a string, a boolean or None. A large product is never listed.
+    """
+
+    def __init__(
+        self,
+        knobs: Mapping[str, Iterable[Value]],
+        allowed: Callable[[Config], object] | None = None,
+    ):
+        self._define(knobs, allowed)
+        if math.prod(self._shape) <= _LISTING_LIMIT:
+            self._list(self._walk())
+
+    @classmethod
+    def from_rows(cls, names: Iterable[str], rows: Iterable[Iterable[Value]]) -> Self:
+        """The space of exactly these configurations, each a row of values in the order of names."""
+        names = list(names)
+        if len(set(names)) < len(names):
+            raise GridwrightError(f"A knob is named twice in {names}. Give each its own name.")
+        table = [_checked_row(number, row, names) for number, row in enumerate(rows, 1)]
+        if not table:
+            raise GridwrightError("The space has no rows. Give at least one configuration.")
+        space = cls.__new__(cls)
+        columns = list(zip(*table, strict=True))
+        space._define(dict(zip(names, columns, strict=True)), None)
+        positions = [
+            [found[_identity(value)] for value in column]
+            for found, column in zip(space._positions, columns, strict=True)
+        ]
+        space._list(zip(*positions, strict=True))
+        return space
+
+    @property
+    def size(self) -> int | None:
+        """The number of configurations; None if a constraint on a large product hides it."""
+        if self._listed is not None:
+            return len(self._listed)
+        return None if self._allowed else math.prod(self._shape)
+
+    def __iter__(self) -> Iterator[Config]:
+        return map(self._config, self._walk())
+
+    def __contains__(self, config: Mapping[str, Value]) -> bool:
+        try:
+            self._point(config)
+        except GridwrightError:
+            return False
+        return True
+
+    def _define(
+        self, knobs: Mapping[str, Iterable[Value]], allowed: Callable[[Config], object] | None
+    ) -> None:
+        if not isinstance(knobs, Mapping) or not knobs:
+            raise GridwrightError("A space needs knobs, such as {'block': [64, 128]}.")
+        self.names = tuple(knobs)
+        self.values = tuple(_distinct_values(name, knobs[name]) for name in self.names)
+        self._shape = tuple(map(len, self.values))
+        self._positions = [
+            {_identity(value): at for at, value in enumerate(values)} for values in self.values
+        ]
+        self._allowed = allowed
+        self._listed: dict[Point, None] | None = None
+
+    def _list(self, points: Iterable[Point]) -> None:
+        self._listed = dict.fromkeys(points)
+        if not self._listed:
+            raise GridwrightError("No configuration meets the constraints. Loosen them.")
+
+    def _walk(self) -> Iterator[Point]:
+        if self._listed is not None:
+            return iter(self._listed)
+        return filter(self._allows, itertools.product(*map(range, self._shape)))
+
+    def _allows(self, point: Point) -> bool:
+        if self._listed is not None:
+            return point in self._listed
+        return self._allowed is None or bool(self._allowed(self._config(point)))
+
+    def _config(self, point: Point) -> Config:
+        knobs = zip(self.names, self.values, point, strict=True)
+        return {name: values[at] for name, values, at in knobs}
+
+    def _point(self, config: Mapping[str, Value]) -> Point:
+        if not isinstance(config, Mapping) or set(config) != set(self.names):
+            raise GridwrightError(
+                f"{config!r} is not a configuration of this space. Give a dict with a value for "
+                f"each of {', '.join(self.names)}."
+            )
+        point = []
+        for name, positions in zip(self.names, self._positions, strict=True):
+            at = positions.get(_identity(_plain_value(name, config[name])))
+            if at is None:
+                raise GridwrightError(
+                    f"Knob {name!r} has no value {config[name]!r}. Add it to the space, or leave "
+                    "this configuration out."
+                )
+            point.append(at)
+        if not self._allows(tuple(point)):
+            raise GridwrightError(f"The space does not allow {config!r}. Leave it out.")
+        return tuple(point)
+
+
+def _identity(value: Value) -> tuple[bool, Value]:
+    """Python holds True equal to 1, but a program sees different text."""
+    return isinstance(value, bool), value
+
+
+def _plain_value(name: str, value: object) -> Value:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    raise GridwrightError(
+        f"Knob {name!r} has the value {value!r}. Use a finite number, a string, a boolean or None."
+    )
+
+
+def _distinct_values(name: str, values: Iterable[Value]) -> tuple[Value, ...]:
+    if not isinstance(name, str):
+        raise GridwrightError(f"A knob is named {name!r}. Use a string.")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise GridwrightError(f"Knob {name!r} has {values!r} as its values. Give a list.")
+    plain = [_plain_value(name, value) for value in values]
+    if not plain:
+        raise GridwrightError(f"Knob {name!r} has no values. Give at least one.")
+    return tuple(value for _, value in dict.fromkeys(map(_identity, plain)))
+
+
+def _checked_row(number: int, row: Iterable[Value], names: Sequence[str]) -> tuple[Value, ...]:
+    if isinstance(row, Iterable) and not isinstance(row, str | Mapping):
+        row = tuple(value.item() if isinstance(value, np.generic) else value for value in row)
+        if len(row) == len(names):
+            return row
+    raise GridwrightError(f"Row {number} is {row!r}. Give a value for each of {names}, in order.")
