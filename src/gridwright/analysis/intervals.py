@@ -1,0 +1,104 @@
+"""Arithmetic on half-open intervals of time, in exact integers and without Python loops."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gridwright.trace.model import Ints
+
+
+class Spans(NamedTuple):
+    """A set of moments, as intervals that are sorted, apart and not empty."""
+
+    start: Ints
+    end: Ints
+
+    @property
+    def length(self) -> int:
+        return int((self.end - self.start).sum())
+
+    def within(self, start: Ints, end: Ints) -> Ints:
+        """How much of each given interval the set covers."""
+        if not len(self.start):
+            return np.zeros(len(start), np.int64)
+        lengths = self.end - self.start
+        earlier = np.cumsum(lengths) - lengths
+
+        def covered_before(time: Ints) -> Ints:
+            last = np.maximum(np.searchsorted(self.start, time, "right") - 1, 0)
+            covered: Ints = earlier[last] + np.clip(time - self.start[last], 0, lengths[last])
+            return covered
+
+        return covered_before(end) - covered_before(start)
+
+    def gaps(self) -> "Spans":
+        return Spans(self.end[:-1], self.start[1:])
+
+    def both(self, other: "Spans") -> "Spans":
+        return at_least(2, np.append(self.start, other.start), np.append(self.end, other.end))
+
+    def either(self, other: "Spans") -> "Spans":
+        return union(np.append(self.start, other.start), np.append(self.end, other.end))
+
+
+def union(start: Ints, end: Ints) -> Spans:
+    return at_least(1, start, end)
+
+
+def at_least(count: int, start: Ints, end: Ints) -> Spans:
+    """The moments at which `count` or more of the intervals are open."""
+    # Which end closes which start makes no difference to how many are open, so the two are sorted
+    # apart. Then `count` are open from start number i + count - 1 until end number i.
+    opens = np.sort(start)[count - 1 :]
+    closes = np.sort(end)[: len(opens)]
+    real = opens < closes
+    opens, closes = opens[real], closes[real]
+    first = np.ones(len(opens), bool)
+    first[1:] = opens[1:] > closes[:-1]
+    return Spans(opens[first], closes[np.roll(first, -1)])
+
+
+def max_concurrency(start: Ints, end: Ints) -> int:
+    """The most intervals that are open at once."""
+    closed = np.searchsorted(np.sort(end), np.sort(start), "right")
+    return int((np.arange(1, len(start) + 1) - closed).max(initial=0))
+
+
+def union_by_label(start: Ints, end: Ints, label: Ints) -> tuple[Ints, Ints, Ints]:
+    """The starts, ends and labels of each label's union, sorted by label and then by time."""
+    order = order_by(label, start)
+    start, end, label = start[order], end[order_by(label, end)], label[order]
+    first = np.ones(len(start), bool)
+    first[1:] = (start[1:] >= end[:-1]) | (label[1:] != label[:-1])
+    return start[first], end[np.roll(first, -1)], label[first]
+
+
+def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
+    """For each label below `count`, the length of the union of its intervals."""
+    start, end, label = union_by_label(start, end, label)
+    return sum_by_label(end - start, label, count)
+
+
+def sum_by_label(values: Ints, label: Ints, count: int) -> Ints:
+    sums = np.zeros(count, np.int64)
+    np.add.at(sums, label, values)  # bincount would add in floats
+    return sums
+
+
+def order_by(label: Ints, time: Ints | None = None) -> Ints:
+    """The rows sorted by label, and within a label by time or else as they stand."""
+    if len(label) and int(label.max()) - int(label.min()) < 2**16:
+        label = (label - label.min()).astype(np.uint16)  # which numpy sorts by radix
+    if time is None:
+        return np.argsort(label, kind="stable")
+    by_time = np.argsort(time, kind="stable")
+    return by_time[np.argsort(label[by_time], kind="stable")]
+
+
+def rows_by(label: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each label that occurs, in ascending order, with its rows."""
+    if len(label):
+        order = order_by(label)
+        for rows in np.split(order, np.flatnonzero(np.diff(label[order])) + 1):
+            yield int(label[rows[0]]), rows
