@@ -1,0 +1,12 @@
+"""What a trace may not exceed. Each limit lies well above what profilers write."""
+
+MAX_BYTES = 64 << 30  # of one file, after decompression
+
+# Traces shrink 10 to 100 times under gzip, and a run of equal bytes about 1,000 times.
+MAX_EXPANSION = 400
+EXPANSION_FREE_BYTES = 64 << 20  # up to here, any ratio is let through
+
+MAX_RECORD_BYTES = 16 << 20  # one line, JSON record, packet or database value
+MAX_PREAMBLE_BYTES = 256 << 20  # a program's own output, ahead of the profiler's
+MAX_NESTING = 100
+MAX_FILES = 20_000

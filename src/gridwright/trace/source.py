@@ -1,0 +1,97 @@
+"""An input file as a stream: decompressed, within limits, and only ever read."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from gridwright.errors import GridwrightError
+from gridwright.formats.text import decode, encoding_of
+from gridwright.trace import limits
+
+CHUNK_BYTES = 1 << 18  # small enough that a chunk and what is decoded from it stay in the cache
+_GZIP = b"\x1f\x8b"
+
+
+class NotATraceError(GridwrightError):
+    """The file is of no known format. In a folder, such a file is skipped."""
+
+
+class Source:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.broken = False  # the compressed data ended early, or failed its check
+        with path.open("rb") as file:
+            self.compressed = file.read(len(_GZIP)) == _GZIP
+
+    def error(self, cause: str) -> GridwrightError:
+        return GridwrightError(f"{self.path}: {cause}")
+
+    def record_too_large(self) -> GridwrightError:
+        return self.error(
+            f"one record is larger than the limit of {limits.MAX_RECORD_BYTES >> 20} MiB, "
+            "so the file is damaged or is no trace"
+        )
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first chunk, by which a format is recognised."""
+        return next(self.chunks(), b"")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The content from its start, in pieces."""
+        stored = self.path.stat().st_size
+        allowed = max(limits.EXPANSION_FREE_BYTES, stored * limits.MAX_EXPANSION)
+        total = 0
+        for chunk in self._inflated() if self.compressed else self._plain():
+            total += len(chunk)
+            if max(total, stored) > limits.MAX_BYTES:
+                raise self.error(
+                    f"larger than the limit of {limits.MAX_BYTES >> 30} GiB; record a shorter run"
+                )
+            if total > allowed:
+                raise self.error(
+                    f"expands to over {limits.MAX_EXPANSION} times its size, which is the limit; "
+                    "if it is a trace, unpack it with gunzip first"
+                )
+            yield chunk
+
+    def text_chunks(self) -> Iterator[bytes]:
+        """As `chunks`, in UTF-8 with no byte-order mark."""
+        encoding = encoding_of(self.head)
+        if encoding == "utf-8":
+            return self.chunks()
+        return (text.encode() for text in codecs.iterdecode(self.chunks(), encoding, "replace"))
+
+    def lines(self) -> Iterator[str]:
+        """Lines with their endings. Only the last may have none."""
+        rest = b""
+        for chunk in self.text_chunks():
+            *whole, rest = (rest + chunk).splitlines(keepends=True) or [b""]
+            yield from map(decode, whole)
+            if len(rest) > limits.MAX_RECORD_BYTES:
+                raise self.record_too_large()
+        if rest:
+            yield decode(rest)
+
+    def _plain(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+    def _inflated(self) -> Iterator[bytes]:
+        chunk = bytearray()
+        with gzip.open(self.path) as file:
+            try:
+                # Unlike `read`, `read1` hands over what came before a fault.
+                while piece := file.read1(CHUNK_BYTES):
+                    chunk += piece
+                    if len(chunk) >= CHUNK_BYTES:
+                        yield bytes(chunk)
+                        chunk.clear()
+            except (EOFError, gzip.BadGzipFile, zlib.error):
+                self.broken = True
+        if chunk:
+            yield bytes(chunk)
