@@ -87,6 +87,7 @@ class Draft:
         self.run = ""
         self.replayed = False
         self.has_timeline = True
+        self.has_durations = True
         self.names = Texts()
         self.labels = Texts()
         self.totals: list[Total] = []
@@ -122,6 +123,7 @@ class Draft:
             names=list(self.names),
             labels=list(self.labels),
             has_timeline=self.has_timeline,
+            has_durations=self.has_durations,
             totals=self.totals,
             counters=self.counters,
             devices=self.devices,

@@ -166,6 +166,7 @@ class Trace:
     labels: Sequence[str] = ()
     kernels: Kernels = field(default_factory=Kernels.of)
     has_timeline: bool = True
+    has_durations: bool = True  # false for counters taken without timing; each duration is then 0
     totals: Sequence[Total] = ()  # launches that `kernels` has no rows for
     # None: the format cannot tell.
     copies: Copies | None = None
