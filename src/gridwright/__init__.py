@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from gridwright.errors import GridwrightError
 
 if TYPE_CHECKING:
+    from gridwright.analysis.recording import read_trace
     from gridwright.search.ask_tell import Search
     from gridwright.search.space import Space
-    from gridwright.trace.reading import read_trace
 
 __all__ = ["GridwrightError", "Search", "Space", "read_trace"]
 
@@ -16,7 +16,7 @@ __all__ = ["GridwrightError", "Search", "Space", "read_trace"]
 _HOMES = {
     "Search": "gridwright.search.ask_tell",
     "Space": "gridwright.search.space",
-    "read_trace": "gridwright.trace.reading",
+    "read_trace": "gridwright.analysis.recording",
 }
 
 

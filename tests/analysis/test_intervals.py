@@ -39,12 +39,13 @@ def test_sets_combine_like_their_moments(first, second):
     one, other = intervals.union(*columns(first)[:2]), intervals.union(start, end)
     assert (depth(*one.both(other)) == depth(*one) & depth(*other)).all()
     assert (depth(*one.either(other)) == depth(*one) | depth(*other)).all()
+    assert (depth(*one.without(other)) == depth(*one) & ~depth(*other)).all()
     expected = [depth(*one)[a - ORIGIN : b - ORIGIN].sum() for a, b in zip(start, end, strict=True)]
     assert one.within(start, end).tolist() == expected
 
 
-def test_rows_by_takes_labels_of_any_size():
-    found = {
-        label: rows.tolist() for label, rows in intervals.rows_by(np.array([2**40, -1, 2**40]))
-    }
-    assert found == {-1: [1], 2**40: [0, 2]}
+@given(rows)
+def test_levels_add_up_the_weights_that_are_open(drawn):
+    start, end, weight = columns(drawn)
+    for low, high, level in zip(*intervals.levels(start, end, weight), strict=True):
+        assert low == high or level == weight[(start <= low) & (low < end)].sum()

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridwright.analysis.intervals import at_least, rows_by, sum_by_label, union_by_label
+from gridwright.analysis.intervals import at_least, union_by_label
+from gridwright.analysis.labels import rows_by, sum_by_label
 from gridwright.trace.model import Ints, Kernels
 
 REAL_SHARE = 0.1  # of the shorter one's time; below it, their sizes barely affect each other

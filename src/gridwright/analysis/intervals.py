@@ -1,11 +1,11 @@
 """Arithmetic on half-open intervals of time, in exact integers and without Python loops."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from gridwright.trace.model import Ints
+from gridwright.analysis.labels import order_by, sum_by_label
+from gridwright.trace.model import Ints, Mask
 
 
 class Spans(NamedTuple):
@@ -32,14 +32,24 @@ class Spans(NamedTuple):
 
         return covered_before(end) - covered_before(start)
 
-    def gaps(self) -> "Spans":
-        return Spans(self.end[:-1], self.start[1:])
+    def where(self, chosen: Mask) -> "Spans":
+        return Spans(self.start[chosen], self.end[chosen])
+
+    def longest(self) -> tuple[int, int]:
+        index = np.argmax(self.end - self.start)
+        return int(self.start[index]), int(self.end[index])
 
     def both(self, other: "Spans") -> "Spans":
         return at_least(2, np.append(self.start, other.start), np.append(self.end, other.end))
 
     def either(self, other: "Spans") -> "Spans":
         return union(np.append(self.start, other.start), np.append(self.end, other.end))
+
+    def without(self, other: "Spans") -> "Spans":
+        if not len(self.start):
+            return self
+        gaps = np.append(self.start[0], other.end), np.append(other.start, self.end[-1])
+        return self.both(Spans(*gaps).where(gaps[0] < gaps[1]))
 
 
 def union(start: Ints, end: Ints) -> Spans:
@@ -65,6 +75,14 @@ def max_concurrency(start: Ints, end: Ints) -> int:
     return int((np.arange(1, len(start) + 1) - closed).max(initial=0))
 
 
+def levels(start: Ints, end: Ints, weight: Ints) -> tuple[Ints, Ints, Ints]:
+    """The starts and ends of the stretches between changes, and the weight open in each."""
+    times = np.append(start, end)
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    return times[:-1], times[1:], np.cumsum(np.append(weight, -weight)[order])[:-1]
+
+
 def union_by_label(start: Ints, end: Ints, label: Ints) -> tuple[Ints, Ints, Ints]:
     """The starts, ends and labels of each label's union, sorted by label and then by time."""
     order = order_by(label, start)
@@ -78,27 +96,3 @@ def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
     """For each label below `count`, the length of the union of its intervals."""
     start, end, label = union_by_label(start, end, label)
     return sum_by_label(end - start, label, count)
-
-
-def sum_by_label(values: Ints, label: Ints, count: int) -> Ints:
-    sums = np.zeros(count, np.int64)
-    np.add.at(sums, label, values)  # bincount would add in floats
-    return sums
-
-
-def order_by(label: Ints, time: Ints | None = None) -> Ints:
-    """The rows sorted by label, and within a label by time or else as they stand."""
-    if len(label) and int(label.max()) - int(label.min()) < 2**16:
-        label = (label - label.min()).astype(np.uint16)  # which numpy sorts by radix
-    if time is None:
-        return np.argsort(label, kind="stable")
-    by_time = np.argsort(time, kind="stable")
-    return by_time[np.argsort(label[by_time], kind="stable")]
-
-
-def rows_by(label: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each label that occurs, in ascending order, with its rows."""
-    if len(label):
-        order = order_by(label)
-        for rows in np.split(order, np.flatnonzero(np.diff(label[order])) + 1):
-            yield int(label[rows[0]]), rows

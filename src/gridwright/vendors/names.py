@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import pairwise
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
@@ -28,6 +29,8 @@ _DULL = re.compile(
     r"[#*\d-]|.* |(?:true|false|const|void|bool|char|short|int|long|float|double|lambda|operator"
     r"|complex|[aA]rray|T\d+|\w*(?:[fF]loat\d+|[hH]alf)\w*)$"
 )
+_LONGEST = 96  # generated names run to a thousand characters
+_KEPT = 60
 _WHOLE_LIMIT = 28  # arguments up to this long read better whole than as picked words
 
 
@@ -61,11 +64,31 @@ def short_names(full_names: Sequence[str]) -> list[str]:
         for instances in _split(namesakes, lambda kernel: kernel.path):
             stem = "::".join(instances[0].path[-depth:])
             short.update((full, stem + tail) for full, tail in _tails(instances))
-    distinct = dict(zip(short, numbered(list(short.values())), strict=True))
+    distinct = dict(zip(short, _numbered(list(short.values())), strict=True))
     return [distinct[name] for name in full_names]
 
 
-def numbered(names: Sequence[str]) -> list[str]:
+def abbreviated(names: Sequence[str]) -> list[str]:
+    """Different names, with those too long to read cut to their start and what sets them apart."""
+    long = sorted(name for name in names if len(name) > _LONGEST)
+    cut = {}
+    for alike in _split(long, lambda name: name[:_KEPT]):
+        shared = [0, *(_shared_length(*pair) for pair in pairwise(alike)), 0]
+        for name, lengths in zip(alike, pairwise(shared), strict=True):
+            differs = max(lengths)
+            word = max(name.rfind("_", 0, differs) + 1, differs - _KEPT // 4)
+            mark = name[word : word + _KEPT // 2] if alike[1:] else ""
+            mark += "…" if mark and not name.endswith(mark) else ""
+            cut[name] = f"{name[:_KEPT]}…{mark}"
+    return _numbered([cut.get(name, name) for name in names])
+
+
+def _shared_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
     """The names, with `#2`, `#3` and so on after those that repeat an earlier one."""
     taken, seen, result = set(names), Counter[str](), []
     for name in names:
@@ -199,4 +222,7 @@ def _pick_words(instances: list[list[tuple[str, int]]]) -> list[list[str]]:
             if len(branches) > 1:
                 for i in branch:
                     picked[i] += [word for word in here[i] if [word] != picked[i][:1]]
+    for chosen, words in zip(picked, instances, strict=True):
+        if chosen and chosen[0].startswith("#"):  # a lambda's number needs its function's name
+            chosen[:0] = [word for word, telling in words if telling][:1]
     return picked

@@ -1,0 +1,31 @@
+"""What limits a program. Each module looks for one finding."""
+
+from gridwright.analysis.findings import (
+    hidden_graph_kernels,
+    host_bound,
+    launch_bound,
+    low_lockstep,
+    no_overlap,
+    pageable_copies,
+    queue_limit,
+    small_grid,
+    warm_up,
+)
+from gridwright.analysis.findings.case import Case
+from gridwright.analysis.results import Finding, Unchecked
+
+_OF_THE_TIMELINE = (pageable_copies, no_overlap, queue_limit, host_bound, launch_bound)
+_OF_KERNELS = (small_grid, low_lockstep, warm_up, hidden_graph_kernels)
+
+
+def examine(case: Case) -> tuple[list[Finding], list[Unchecked]]:
+    """The findings, the largest gain first, and those for which the evidence is lacking."""
+    results = [check.find(case) for check in _OF_KERNELS]
+    if not case.has_real_timeline:
+        lacks = "the timeline of an undisturbed run"
+        results += [case.unchecked(check.ID, lacks) for check in _OF_THE_TIMELINE]
+    elif case.view.has_all_kernels and not hidden_graph_kernels.leaves_gaps(case):
+        results += [case.on_worst_device(check.find) for check in _OF_THE_TIMELINE]
+    findings = [result for result in results if isinstance(result, Finding)]
+    findings.sort(key=lambda finding: -finding.gain_ns)
+    return findings, [result for result in results if isinstance(result, Unchecked)]

@@ -1,0 +1,93 @@
+"""The evidence that every check is given, and the form of its answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from gridwright.analysis.intervals import Spans
+from gridwright.analysis.results import Finding, Kernel, Unchecked
+from gridwright.analysis.selection import View, is_serialised
+from gridwright.analysis.timeline import Timeline, timelines
+from gridwright.trace.model import Trace
+from gridwright.vendors.terms import Terms, terms_of
+
+Answer = Finding | Unchecked | None
+
+# Gains are upper bounds, and real ones smaller: below this share of the time, few are worth it.
+WORTHWHILE = 0.1
+# A profiler widens the gaps between kernels, so idle time must reach a larger share.
+WORTHWHILE_IDLE = 0.2
+# Up to here a gap is what launches cost from C++ or Python. In a longer one the host is at work.
+LAUNCH_GAP_NS = 100_000
+
+
+@dataclass(frozen=True)
+class Case:
+    view: View
+    kernels: Sequence[Kernel]
+
+    @property
+    def trace(self) -> Trace:
+        return self.view.trace
+
+    @property
+    def terms(self) -> Terms:
+        return terms_of(self.trace.vendor)
+
+    @property
+    def has_real_timeline(self) -> bool:
+        return self.trace.has_timeline and not is_serialised(self.trace)
+
+    @cached_property
+    def timelines(self) -> list[Timeline]:
+        return list(timelines(self.view)) if self.has_real_timeline else []
+
+    @cached_property
+    def examined_ns(self) -> int:
+        """What the gains of kernels are measured against: all GPUs' time, or else all kernels'."""
+        if self.timelines and self.view.has_all_kernels:
+            return sum(timeline.window.length for timeline in self.timelines)
+        return self.kernel_time_ns
+
+    @cached_property
+    def kernel_time_ns(self) -> int:
+        return sum(kernel.time_ns for kernel in self.kernels)
+
+    def unchecked(self, finding_id: str, lacks: str) -> Unchecked:
+        return Unchecked(finding_id, lacks, self.terms.full_recording)
+
+    def on_worst_device(self, check: Callable[["Case", Timeline], Answer]) -> Answer:
+        judged = [t for t in self.timelines if t.window.length and t.computing.length]
+        answers = [check(self, timeline) for timeline in judged]
+        findings = [answer for answer in answers if isinstance(answer, Finding)]
+        if not findings:
+            return next(filter(None, answers), None)
+        worst = max(findings, key=lambda finding: finding.gain_ns)
+        if len(judged) == 1:
+            return worst
+        where = f"Seen on {len(findings)} of {len(judged)} GPUs; these figures are GPU"
+        return replace(worst, evidence=f"{worst.evidence} {where} {worst.device}'s.")
+
+
+def on_timeline(
+    finding_id: str,
+    timeline: Timeline,
+    *,
+    title: str,
+    evidence: str,
+    fix: str,
+    gain_ns: int,
+    shown_by: Spans,
+) -> Finding:
+    """A finding about one GPU, pointing at the longest of the stretches that show it."""
+    start, end = shown_by.longest()
+    margin = end - start  # so that what comes before and after is in the picture
+    window = max(start - margin, int(timeline.start[0])), min(end + margin, int(timeline.end.max()))
+    share = share_percent(gain_ns, timeline.window.length)
+    return Finding(finding_id, title, evidence, fix, gain_ns, share, [], timeline.device, window)
+
+
+def share_percent(gain_ns: int, whole_ns: int) -> float:
+    return min(100 * gain_ns / whole_ns, 100.0) if whole_ns else 0.0

@@ -1,0 +1,51 @@
+"""Kernels so short that the GPU finishes them faster than the host can launch them."""
+
+import numpy as np
+
+from gridwright.analysis.findings.case import (
+    LAUNCH_GAP_NS,
+    WORTHWHILE_IDLE,
+    Answer,
+    Case,
+    on_timeline,
+)
+from gridwright.analysis.intervals import union
+from gridwright.analysis.timeline import Timeline
+from gridwright.analysis.wording import counted, percent, time_text
+from gridwright.trace.model import CallKind
+
+ID = "launch-bound"
+_FEWEST_GAPS = 20  # fewer show no pattern, and a graph would not repay its making
+
+
+def find(case: Case, timeline: Timeline) -> Answer:
+    idle, whole = timeline.idle, timeline.window.length
+    short = idle.end - idle.start <= LAUNCH_GAP_NS
+    gaps = idle.where(short & ~timeline.in_graph[timeline.after_idle])
+    count = len(gaps.start)
+    if count < _FEWEST_GAPS or gaps.length < WORTHWHILE_IDLE * whole:
+        return None
+    typical = np.median((timeline.end - timeline.start)[timeline.is_kernel]) if case.kernels else 0
+    api = case.terms.api
+    fix = (
+        f"Capture the repeated launches in a graph ({api}StreamBeginCapture, {api}GraphLaunch; "
+        "in PyTorch, torch.cuda.graph), fuse short kernels, or give each launch more work."
+    )
+    waits = int(np.count_nonzero(timeline.calls.kind == CallKind.HOST_WAIT))
+    if waits >= count / 4:
+        fix += f" A graph cannot hold the host's {waits:,} waits for the GPU, so drop those first."
+    if not timeline.calls:
+        fix += " This trace has no host calls, so it cannot tell whether a graph is in use already."
+    densest = np.argmin(gaps.end[_FEWEST_GAPS - 1 :] - gaps.start[: count - _FEWEST_GAPS + 1])
+    return on_timeline(
+        ID,
+        timeline,
+        title="Launching takes longer than running",
+        evidence=f"The GPU is idle for {time_text(gaps.length)} of {time_text(whole)} "
+        f"({percent(gaps.length, whole)}) in {counted(count, 'short gap')} between launches, "
+        f"{time_text(gaps.length / count)} on average, while the median kernel takes "
+        f"{time_text(float(typical))}. A graph would save most of those gaps.",
+        fix=fix,
+        gain_ns=gaps.length,
+        shown_by=union(gaps.start[[densest]], gaps.end[[densest + _FEWEST_GAPS - 1]]),
+    )

@@ -1,0 +1,108 @@
+"""What an analysis finds. Times are nanoseconds, and moments are on the trace's own clock."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gridwright.vendors.device import Dim, Vendor
+
+
+class Size(Struct, frozen=True):
+    """One way in which a kernel was launched. None: the format does not tell."""
+
+    grid: Dim | None
+    block: Dim | None
+    launches: int
+    time_ns: int
+
+
+class Kernel(Struct, frozen=True):
+    name: str
+    full_name: str
+    launches: int
+    time_ns: int
+    time_percent: float
+    sizes: list[Size]  # the costliest first
+    registers: int | None
+    shared_bytes: int | None  # the most that a block had
+    resource_percent: float | None = None
+    lockstep: float | None = None  # active lanes over warp width, 0 to 1
+    divergence_ns: int | None = None  # the part of `time_ns` that idle lanes account for
+
+
+class Group(Struct, frozen=True):
+    """Kernels that compete for a GPU, or one that runs alone."""
+
+    kernels: list[str]
+    busy_ns: int
+
+
+class Phase(Struct, frozen=True):
+    """The launches made inside ranges of one name, or whose kernels match a pattern."""
+
+    name: str
+    ranges: int | None  # None for a pattern
+    launches: int
+    time_ns: int
+
+
+class Gpu(Struct, frozen=True):
+    index: int
+    name: str
+    launches: int
+    busy_ns: int
+
+
+class Finding(Struct, frozen=True):
+    id: str
+    title: str
+    evidence: str
+    fix: str
+    gain_ns: int  # the most that the fix could save
+    gain_percent: float  # of the time that was examined
+    kernels: list[str] = []  # those to blame, the worst first
+    device: int | None = None
+    window_ns: tuple[int, int] | None = None  # a stretch of the timeline that shows it
+
+
+class Unchecked(Struct, frozen=True):
+    """A finding that the trace can neither show nor rule out."""
+
+    id: str
+    lacks: str
+    recording: str  # the command whose recording would have it
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """A trace, explained. None stands for what the format cannot tell."""
+
+    version: int = 1
+    formats: list[str]
+    vendor: Vendor | None
+    selection: list[str]  # in words, how the trace was narrowed
+    launches: int
+    kernel_names: int
+    kernel_time_ns: int | None  # where this is None, the time of each kernel is 0
+    busy_ns: int | None
+    max_concurrency: int | None
+    copies: int | None
+    origin_ns: int | None  # the start of the whole trace's first GPU work
+    span_ns: int | None  # from the first kernel to the last
+    lockstep: float | None  # weighted by time, over the kernels that have counters
+    divergence_ns: int | None
+    resource_metric: str | None
+    devices: list[Gpu]
+    processes: list[int]
+    kernels: list[Kernel]  # the costliest first
+    groups: list[Group]  # in order of first start; none without a timeline
+    phases: list[Phase]
+    findings: list[Finding]  # the largest gain first
+    unchecked: list[Unchecked]
+    notes: list[str]
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `analyze --json` prints."""
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return plain

@@ -1,0 +1,62 @@
+"""Where a program's start-up ends, and which kernels only served to try algorithms."""
+
+import numpy as np
+
+from gridwright.trace.model import Ints, Mask, Trace
+from gridwright.vendors.names import library_of
+from gridwright.vendors.terms import NAIVE_CONVOLUTION
+
+_FEW_LAUNCHES = 10  # a kernel that stops early after more than this is a stage of the real work
+_RIVALS = 3  # so many convolutions in a row, all given up later, are being compared
+
+
+def end_of_warm_up(trace: Trace) -> int | None:
+    """The start of the first launch after all one-off and first launches of the early half.
+
+    None where nothing repeats, or nothing would be left.
+    """
+    order = np.argsort(trace.kernels.start, kind="stable")
+    name, count = trace.kernels.name[order], len(trace.names)
+    launches = np.bincount(name, minlength=count)
+    if launches.max(initial=0) < 2:
+        return None
+    first, last = _first_and_last(name, count)
+    naive = np.array([NAIVE_CONVOLUTION in full for full in trace.names]) & (last < 0.9 * len(name))
+    early = len(name) / 2
+    cut = max(
+        first[first < early].max(),  # a first launch also loads its code
+        last[(last < early) & (launches <= _FEW_LAUNCHES) | naive].max(initial=0),
+        np.flatnonzero(algorithm_trials(trace)[order]).max(initial=0),
+    )
+    return int(trace.kernels.start[order[cut + 1]]) if cut + 1 < len(order) else None
+
+
+def algorithm_trials(trace: Trace) -> Mask:
+    """The launches with which cuDNN or MIOpen timed algorithms that it then gave up.
+
+    A network puts other kernels between its convolutions. A search runs its candidates in a row.
+    """
+    kernels, count = trace.kernels, len(trace.names)
+    trials = np.zeros(len(kernels), bool)
+    order = np.argsort(kernels.start, kind="stable")
+    name = kernels.name[order]
+    given_up = _first_and_last(name, count)[1] < 0.75 * len(name)
+    if given_up.sum() < _RIVALS:
+        return trials
+    libraries = [library_of(full) for full in trace.names]
+    rival = given_up & np.array([library in ("cuDNN", "MIOpen") for library in libraries])
+    framework = ~given_up & np.array([library is None for library in libraries])
+    if not framework.any():
+        return trials
+    burst = np.cumsum(framework[name])
+    entries = np.unique((burst * count + name)[rival[name]])
+    rivals = np.bincount(entries // count, minlength=burst[-1] + 1)
+    trials[order] = given_up[name] & (rivals[burst] >= _RIVALS)
+    return trials
+
+
+def _first_and_last(name: Ints, count: int) -> tuple[Ints, Ints]:
+    first, last = np.full(count, len(name)), np.full(count, -1)
+    np.minimum.at(first, name, np.arange(len(name)))
+    np.maximum.at(last, name, np.arange(len(name)))
+    return first, last

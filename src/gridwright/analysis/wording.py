@@ -1,0 +1,34 @@
+"""Figures as they read in a sentence."""
+
+from collections.abc import Sequence
+
+
+def time_text(nanoseconds: float) -> str:
+    """Three significant digits, or whole seconds where those are more."""
+    if nanoseconds >= 99.95e9:
+        return f"{nanoseconds / 1e9:,.0f} s"
+    for unit, scale in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if nanoseconds >= 0.9995 * scale:
+            return f"{nanoseconds / scale:.3g} {unit}"
+    return f"{nanoseconds:.0f} ns"
+
+
+def percent(part: float, whole: float = 1) -> str:
+    """A share that is never rounded to none or to all of the whole."""
+    share = 100 * part / whole if whole else 0
+    if 0 < share < 1 or 99 < share < 100:
+        return "<0.1%" if share < 0.05 else f"{min(share, 99.9):.1f}%"
+    return f"{share:.0f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "es" * noun.endswith(("h", "s"))
+    return f"{count:,} {plural if plural != noun else noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)

@@ -1,0 +1,64 @@
+"""Each vendor's words for the things that advice is about."""
+
+from typing import NamedTuple
+
+from gridwright.vendors.device import Vendor
+
+
+class Terms(NamedTuple):
+    api: str  # the prefix of the runtime's functions
+    multiprocessor: str
+    warp: str
+    allocate_pinned: str
+    queue_variable: str
+    default_queues: int
+    sharing: str  # how several processes come to use one GPU at once
+    algorithm_search: str  # how to stop a library from timing its algorithms at each start
+    full_recording: str  # a command that records kernels, copies, streams and host calls
+    counter_recording: str
+    graph_recording: str
+
+
+_NVIDIA = Terms(
+    api="cuda",
+    multiprocessor="SM",
+    warp="warp",
+    allocate_pinned="cudaMallocHost",
+    queue_variable="CUDA_DEVICE_MAX_CONNECTIONS",
+    default_queues=8,
+    sharing="under MPS (nvidia-cuda-mps-control -d)",
+    algorithm_search="For short runs or changing shapes, set torch.backends.cudnn.benchmark = "
+    "False, or take cuDNN's heuristic choice in place of its Find calls.",
+    full_recording="gridwright profile -- PROGRAM",
+    counter_recording="gridwright profile --counters -- PROGRAM",
+    graph_recording="`gridwright profile -- PROGRAM` or `nsys profile --cuda-graph-trace=node`",
+)
+_AMD = Terms(
+    api="hip",
+    multiprocessor="CU",
+    warp="wavefront",
+    allocate_pinned="hipHostMalloc",
+    queue_variable="GPU_MAX_HW_QUEUES",
+    default_queues=4,
+    sharing="with no further set-up",
+    algorithm_search="Set MIOPEN_FIND_MODE=FAST, or keep MIOPEN_USER_DB_PATH from one run to the "
+    "next so that the search is made once.",
+    full_recording="rocprofv3 --runtime-trace --output-format rocpd -- PROGRAM",
+    counter_recording="rocprof-compute profile -n NAME -- PROGRAM",
+    graph_recording="`rocprofv3 --kernel-trace -- PROGRAM`",
+)
+
+MOST_QUEUES = 32  # the most that CUDA accepts
+
+# MIOpen's slow reference convolutions: the direction in a kernel's name, and its switch.
+NAIVE_CONVOLUTION = "naive_conv_"
+NAIVE_DIRECTIONS = {
+    "fwd": ("forward", "MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_FWD"),
+    "bwd": ("backward data", "MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_BWD"),
+    "wrw": ("backward weights", "MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_WRW"),
+}
+
+
+def terms_of(vendor: Vendor | None) -> Terms:
+    """CUDA's terms serve where the vendor is unknown, since HIP's mirror them."""
+    return _AMD if vendor == "amd" else _NVIDIA
