@@ -62,8 +62,8 @@ def _fix(case: Case, timeline: Timeline) -> str:
         )
     return (
         "The copies are issued in batches that the kernels wait for. Issue each stream's copy "
-        f"in, kernels and copy out together, with no {terms.api}DeviceSynchronize or default-stream "
-        f"work in between, and keep {terms.queue_variable} at or above the number of streams."
+        f"in, kernels and copy out together, with no {terms.api}DeviceSynchronize or work "
+        f"on the default stream in between, and give each stream a queue ({terms.queue_variable})."
     )
 
 
