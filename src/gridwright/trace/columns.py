@@ -1,10 +1,40 @@
 """Whole-column operations that several readers need."""
 
-from collections.abc import Mapping
+import re
+from array import array
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from gridwright.trace.model import UNKNOWN, Ints, Table
+
+_NUMBER = re.compile(r"(?:[A-Za-z]+[ -])?(\d{1,19})")
+_UNKNOWN_TRIPLE = (UNKNOWN, UNKNOWN, UNKNOWN)
+
+
+def integers(values: Sequence[Any], missing: int = UNKNOWN) -> Ints:
+    """A column from loosely typed values, such as `7`, `"7"` and `"stream 7"`."""
+    try:
+        return np.array(array("q", values))
+    except (TypeError, OverflowError):
+        return np.array([missing if v is None else _integer(v, missing) for v in values], np.int64)
+
+
+def triples(values: Sequence[Any]) -> Ints:
+    whole = (v if isinstance(v, list | tuple) and len(v) == 3 else _UNKNOWN_TRIPLE for v in values)
+    return integers(list(chain.from_iterable(whole))).reshape(-1, 3)
+
+
+def flat(sizes: Ints) -> Ints:
+    """Triples for a format that gives only the product of the three axes."""
+    other = np.where(sizes == UNKNOWN, UNKNOWN, 1)
+    return np.column_stack((sizes, other, other))
+
+
+def either(first: Ints, second: Ints) -> Ints:
+    return np.where(first == UNKNOWN, second, first)
 
 
 def translated(column: Ints, meanings: Mapping[int, int], default: int = UNKNOWN) -> Ints:
@@ -30,3 +60,11 @@ def blocks(work_items: Ints, workgroup: Ints) -> Ints:
     """An AMD grid in blocks. The last block of an axis may be partly filled."""
     known = (work_items >= 0) & (workgroup > 0)
     return np.where(known, -(-work_items // np.maximum(workgroup, 1)), UNKNOWN)
+
+
+def _integer(value: object, missing: int) -> int:
+    if isinstance(value, str) and (found := _NUMBER.fullmatch(value)):
+        value = int(found[1])
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, int) and abs(value) < 1 << 63 else missing

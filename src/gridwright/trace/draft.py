@@ -62,7 +62,6 @@ class Part:
     origin_ns: int = 0  # what that clock read at the trace's time 0
     host: str = ""  # only compared with other files', and never passed on
     run: str = ""  # shared by the files that one process wrote side by side
-    replayed: bool = False  # from a run that read counters, which distorts its timing
 
 
 class Texts(dict[str, int]):
@@ -85,13 +84,14 @@ class Draft:
         self.origin_ns = 0
         self.host = ""
         self.run = ""
+        self.process = UNKNOWN  # of the rows that do not say
         self.replayed = False
         self.has_timeline = True
         self.has_durations = True
         self.names = Texts()
         self.labels = Texts()
         self.totals: list[Total] = []
-        self.counters: Counters | None = None
+        self.counters: Counters | None = None  # with a timeline, a row for each kernel's row
         self.devices: dict[int, Device] = {}
         self.left_out: Counter[str] = Counter()  # records, by the cause
         self.set_aside: Counter[str] = Counter()  # records that are no kernels, by what they are
@@ -124,6 +124,7 @@ class Draft:
             labels=list(self.labels),
             has_timeline=self.has_timeline,
             has_durations=self.has_durations,
+            replayed=self.replayed,
             totals=self.totals,
             counters=self.counters,
             devices=self.devices,
@@ -137,14 +138,14 @@ class Draft:
         )
         if trace.warnings and not (any(tables.values()) or self.totals or self.counters):
             raise self.source.error(f"nothing whole in it: {'; '.join(self._faults())}")
-        trace = _without_unused_names(trace)
-        return Part(
-            self.source.path, trace, self.clock, self.origin_ns, self.host, self.run, self.replayed
-        )
+        trace = with_process(_without_unused_names(trace), self.process)
+        return Part(self.source.path, trace, self.clock, self.origin_ns, self.host, self.run)
 
     def _without_impossible_times(self, tables: dict[str, Table]) -> dict[str, Table]:
         from_zero = self.clock is Clock.OWN or self.origin_ns != 0
         masks = possible_times(list(tables.values()), from_zero)
+        if self.counters:
+            self.counters = self.counters.take(masks[0]) if masks[0].any() else None
         self.left_out[IMPOSSIBLE] += sum(int(np.count_nonzero(~mask)) for mask in masks)
         return {
             field: table if mask.all() else table.take(mask)
@@ -162,9 +163,20 @@ class Draft:
         return self.warnings + faults
 
 
-def renumbered(column: Ints, numbers: Ints) -> Ints:
-    """`numbers[column]`, where UNKNOWN stays UNKNOWN."""
-    return np.append(numbers, UNKNOWN)[column]
+def tables_of(trace: Trace) -> dict[str, Any]:
+    """The tables that a trace has, by the name of their field."""
+    return {field: table for field in TABLES if (table := getattr(trace, field)) is not None}
+
+
+def with_process(trace: Trace, process: int) -> Trace:
+    """The trace with `process` in each row that has none."""
+    if process == UNKNOWN:
+        return trace
+    tables = {
+        field: replace(table, process=np.where(table.process == UNKNOWN, process, table.process))
+        for field, table in tables_of(trace).items()
+    }
+    return replace(trace, **tables)
 
 
 def with_names(trace: Trace, names: list[str], numbers: Ints) -> Trace:

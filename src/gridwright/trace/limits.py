@@ -8,5 +8,5 @@ EXPANSION_FREE_BYTES = 64 << 20  # up to here, any ratio is let through
 
 MAX_RECORD_BYTES = 16 << 20  # one line, JSON record, packet or database value
 MAX_PREAMBLE_BYTES = 256 << 20  # a program's own output, ahead of the profiler's
-MAX_NESTING = 100
+MAX_NESTING = 1000
 MAX_FILES = 20_000

@@ -1,7 +1,7 @@
 """A trace as columns. Times are integer nanoseconds, and grids count blocks on every vendor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any, Self
 
@@ -16,6 +16,17 @@ Mask = NDArray[np.bool_]
 
 UNKNOWN = -1
 _TRIPLE = {"width": 3}
+
+
+def _absent(column: Ints) -> bool:
+    """Whether the column is one that `Table.of` filled in."""
+    return not column.size or (column.strides[0] == 0 and bool((column[0] == UNKNOWN).all()))
+
+
+def _joined(columns: Sequence[Ints]) -> Ints:
+    if all(map(_absent, columns)):
+        return np.broadcast_to(np.int64(UNKNOWN), (sum(map(len, columns)), *columns[0].shape[1:]))
+    return np.concatenate(columns)
 
 
 @dataclass(frozen=True)
@@ -44,11 +55,13 @@ class Table:
         if len(tables) <= 1:
             return tables[0] if tables else cls.of()
         names = [column.name for column in fields(cls)]
-        return cls(**{name: np.concatenate([getattr(t, name) for t in tables]) for name in names})
+        return cls(**{name: _joined([getattr(t, name) for t in tables]) for name in names})
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows that a mask or an index array picks."""
-        return type(self)(**{c.name: getattr(self, c.name)[rows] for c in fields(self)})
+        columns = {c.name: getattr(self, c.name) for c in fields(self)}
+        present = {name: column[rows] for name, column in columns.items() if not _absent(column)}
+        return self.of(**{"start": self.start[rows], **present})
 
     def __len__(self) -> int:
         return len(self.start)
@@ -148,6 +161,18 @@ class Counters:
     lockstep: Floats  # active lanes over warp width, 0 to 1
     resource_metric: str  # what `active_cycles` × `throughput_percent` is, in the vendor's terms
 
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        """The rows of several tables of one `resource_metric`."""
+        columns = {n: np.concatenate([getattr(t, n) for t in tables]) for n in _COUNTER_COLUMNS}
+        return cls(**columns, resource_metric=tables[0].resource_metric)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COUNTER_COLUMNS})
+
+
+_COUNTER_COLUMNS = [c.name for c in fields(Counters) if c.name != "resource_metric"]
+
 
 @dataclass(frozen=True)
 class Total:
@@ -167,6 +192,7 @@ class Trace:
     kernels: Kernels = field(default_factory=Kernels.of)
     has_timeline: bool = True
     has_durations: bool = True  # false for counters taken without timing; each duration is then 0
+    replayed: bool = False  # the times come from a run that read counters, a kernel at a time
     totals: Sequence[Total] = ()  # launches that `kernels` has no rows for
     # None: the format cannot tell.
     copies: Copies | None = None

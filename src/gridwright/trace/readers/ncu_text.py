@@ -26,25 +26,26 @@ class _Reading:
     cut_off: bool = False
 
 
-def read(source: Source) -> Draft | None:
-    """None where the file has no such text."""
+def read(source: Source) -> list[Draft]:
+    """No draft where the file has no such text."""
     reading = _scan(source)
     if not reading.launches:
-        return None
+        return []
     notation = Notation(source, lambda: reading.numbers, ".")
     for launch, metric, value, unit in reading.values:
         launch.record(metric, notation.number(value), unit)
     draft = Draft(source, "ncu-text", "nvidia")
     draft.left_out[DAMAGED] += reading.cut_off
     add_launches(draft, reading.launches)
-    return draft
+    return [draft]
 
 
 def _scan(source: Source) -> _Reading:
     reading = _Reading()
     process, preamble = UNKNOWN, 0
     columns: list[tuple[int, int]] = []
-    in_table = False
+    in_table = boxed = False  # the raw page has no ruler under its tables
+    line = "\n"
     for line in source.lines():
         if found := _PROCESS.fullmatch(line[:1000]):
             process = int(found[1])
@@ -56,12 +57,13 @@ def _scan(source: Source) -> _Reading:
             if preamble > limits.MAX_PREAMBLE_BYTES:
                 break
         elif _RULER.fullmatch(line):
+            boxed |= in_table and bool(columns)
             columns, in_table = [dashes.span() for dashes in _FIELD.finditer(line)], False
         elif not line.strip():
             columns = []
         elif columns:
             in_table = _read_row(reading, line, columns)
-    reading.cut_off = in_table
+    reading.cut_off = in_table and (boxed or not line.endswith(("\n", "\r")))
     return reading
 
 

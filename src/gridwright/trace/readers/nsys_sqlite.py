@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridwright.trace.calls import call_kind, plain_call_name
-from gridwright.trace.columns import call_keys, looked_up, translated
+from gridwright.trace.columns import call_keys, either, looked_up, translated
 from gridwright.trace.draft import DAMAGED, Clock, Draft
 from gridwright.trace.model import (
     UNKNOWN,
@@ -178,7 +178,7 @@ class _Export:
         process, device = _on_thread(rows["globalPid"])["process"], rows["deviceId"]
         if self.ordinals_clash:
             gpu = looked_up(process << 32 | device, self.seen_keys, self.seen_gpus)
-            device = np.where(gpu == UNKNOWN, device, gpu)
+            device = either(gpu, device)
         return rows, {
             "start": rows["start"],
             "end": rows["end"],

@@ -10,6 +10,7 @@ import numpy as np
 
 from gridwright.errors import GridwrightError
 from gridwright.trace import limits
+from gridwright.trace.columns import either
 from gridwright.trace.draft import DAMAGED, Draft
 from gridwright.trace.model import UNKNOWN, Floats, Ints
 from gridwright.trace.readers.notation import NANOSECONDS, Notation
@@ -180,7 +181,7 @@ class Batch:
         texts = self.texts(*names)
         found = {text: _WHOLE_NUMBER.findall(text) for text in set(texts)}
         last = [int(found[text][-1][:18]) if found[text] else UNKNOWN for text in texts]
-        return np.where(plain == UNKNOWN, np.array(last, np.int64), plain)
+        return either(plain, np.array(last, np.int64))
 
     def unit(self, *names: str) -> str:
         at = self.header.place(*names)

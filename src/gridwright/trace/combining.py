@@ -1,0 +1,82 @@
+"""Several files as one trace, with each launch counted once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gridwright.trace.draft import Part, tables_of, with_process
+from gridwright.trace.joining import join
+from gridwright.trace.matching import with_counters
+from gridwright.trace.model import UNKNOWN, Trace
+from gridwright.trace.placing import placed
+from gridwright.trace.repeats import without_repeats
+
+
+def combine(parts: Sequence[Part]) -> Trace:
+    if len(parts) == 1:
+        return parts[0].trace
+    runs, notes = without_repeats([_as_one(files) for files in _by_run(parts)])
+    trace = _merged(runs)
+    return replace(
+        trace,
+        notes=[*trace.notes, *notes],
+        # Also those of files whose launches went unused.
+        warnings=list(
+            dict.fromkeys([*(w for p in parts for w in p.trace.warnings), *trace.warnings])
+        ),
+    )
+
+
+def _by_run(parts: Sequence[Part]) -> list[list[Part]]:
+    """The files that one process wrote. It writes no more than one file of kernels."""
+    runs: list[list[Part]] = []
+    named: dict[str, list[list[Part]]] = defaultdict(list)
+    for part in parts:
+        run = next((run for run in named[part.run] if not _competes(part, run)), None)
+        if run is None or not part.run:
+            runs.append(run := [])
+            if part.run:
+                named[part.run].append(run)
+        run.append(part)
+    return runs
+
+
+def _competes(part: Part, run: list[Part]) -> bool:
+    def role(trace: Trace) -> tuple[object, ...]:
+        return trace.formats, trace.replayed, trace.calls is None, trace.ranges is None
+
+    return any(role(other.trace) == role(part.trace) for other in run)
+
+
+def _as_one(files: list[Part]) -> Part:
+    if len(files) == 1:
+        return files[0]
+    tables = (table for part in files for table in tables_of(part.trace).values())
+    processes = {int(process) for table in tables for process in np.unique(table.process)}
+    known = processes - {UNKNOWN}
+    process = known.pop() if len(known) == 1 else UNKNOWN
+    timing, counting = _split(files)
+    trace = _with_counts(join([with_process(p.trace, process) for p in timing]), counting)
+    main = max(timing, key=lambda part: len(part.trace.kernels))
+    return replace(main, trace=replace(trace, replayed=trace.replayed or bool(counting)))
+
+
+def _merged(runs: list[Part]) -> Trace:
+    timing, counting = _split(runs)
+    traces, notes = placed(timing)
+    trace = _with_counts(join(traces), counting)
+    return replace(trace, notes=[*trace.notes, *notes])
+
+
+def _split(parts: list[Part]) -> tuple[list[Part], list[Part]]:
+    """Those that give the launches, and those that only add counters to them."""
+    plain = [part for part in parts if not part.trace.replayed]
+    if not any(part.trace.names for part in plain):
+        return parts, []
+    return plain, [part for part in parts if part.trace.replayed]
+
+
+def _with_counts(trace: Trace, counting: list[Part]) -> Trace:
+    return with_counters(trace, join([part.trace for part in counting])) if counting else trace

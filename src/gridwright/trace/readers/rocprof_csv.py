@@ -1,0 +1,133 @@
+"""CSV with a row per dispatch, or per counter of one: rocprof, rocprofv2 and rocprof-compute.
+
+rocprofv3's `counter_collection.csv` is of this kind too.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gridwright.trace.columns import blocks, flat
+from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.model import Ints, Kernels
+from gridwright.trace.readers import amd, amd_counters
+from gridwright.trace.readers.rocprofv3_csv import mark_run
+from gridwright.trace.readers.sheets import Batch, Header, Sheet, key
+
+_START, _END = ("Start_Timestamp", "BeginNs"), ("End_Timestamp", "EndNs")
+_DISPATCH, _DEVICE = ("Dispatch_ID", "Index"), ("GPU_ID", "Agent_Id")
+_PROCESS, _GRID = ("PID", "Process_Id"), ("Grid_Size", "grd")
+_COUNTER_PREFIXES = tuple(
+    map(key, ("SQ_", "GRBM_", "TCC_", "TCP_", "TA_", "TD_", "CPC_", "CPF_", "SPI_", "GL2C_"))
+)
+_DERIVED_COUNTERS = ("valu", "salu", "fetchsize", "writesize", "wavefronts", "l2cache", "memunit")
+
+
+def recognises(header: Header) -> bool:
+    identified = header.has("Kernel_Name") and header.place(*_DISPATCH) is not None
+    return identified and header.place(*_START, *_GRID) is not None and not header.has("Kind")
+
+
+def read(sheet: Sheet) -> Draft:
+    header = sheet.header
+    draft = Draft(sheet.source, _format_name(header), "amd")
+    mark_run(draft)
+    draft.has_timeline = draft.has_durations = header.place(*_START) is not None
+    batches = (_named(batch, draft) for batch in sheet.batches(draft, _fitter(header)))
+    if header.has("Counter_Name", "Counter_Value"):
+        table = _LongTable(draft)
+        for batch in batches:
+            table.add(batch)
+        table.finish()
+    elif any(name.startswith(_COUNTER_PREFIXES + _DERIVED_COUNTERS) for name in header.places):
+        parts = [(_kernels(b, draft), b.integers("Wave_Size"), _counters(b)) for b in batches]
+        if parts:
+            kernels, waves, counters = zip(*parts, strict=True)
+            values = dict(zip(amd_counters.NAMES, np.hstack(counters), strict=True))
+            amd_counters.add_counted(draft, Kernels.join(kernels), values, np.concatenate(waves))
+    else:
+        draft.add(*(_kernels(batch, draft) for batch in batches))
+    amd.sort_out_kernels(draft)
+    return draft
+
+
+def _format_name(header: Header) -> str:
+    if header.has("Agent_Id"):
+        return "rocprofv3-counter-csv"
+    if header.has("Index"):
+        return "rocprof-v1-csv"
+    from_v2 = header.has("Queue_ID", "PID") and not header.has("queue-index")
+    return "rocprofv2-csv" if from_v2 else "rocprof-compute-csv"
+
+
+def _fitter(header: Header) -> Callable[[list[str]], list[str] | None]:
+    signal = header.place("sig")
+
+    def fit(cells: list[str]) -> list[str] | None:
+        """rocprofv2 of ROCm 6.1 names the columns `sig` and `obj` but does not fill them."""
+        if signal is None or len(cells) != header.width - 2 or cells[signal].startswith("0x"):
+            return None
+        return [*cells[:signal], "", "", *cells[signal:]]
+
+    return fit
+
+
+def _named(batch: Batch, draft: Draft) -> Batch:
+    named = list(map(bool, batch.texts("Kernel_Name")))
+    draft.left_out[DAMAGED] += named.count(False)
+    return batch.where(named)
+
+
+def _kernels(batch: Batch, draft: Draft) -> Kernels:
+    zeros = np.zeros(len(batch.rows), np.int64)
+    times = batch.interval(_START, _END) if draft.has_timeline else {"start": zeros, "end": zeros}
+    block = flat(batch.integers("Workgroup_Size", "wgr"))
+    return Kernels.of(
+        **times,
+        name=draft.names.numbers(batch.texts("Kernel_Name")),
+        process=batch.integers(*_PROCESS),
+        device=batch.identifiers(*_DEVICE),
+        queue=batch.integers("Queue_ID"),
+        correlation=batch.integers("Correlation_ID"),
+        grid=blocks(flat(batch.integers(*_GRID)), block),
+        block=block,
+        static_shared=batch.integers("LDS_Per_Workgroup", "LDS_Block_Size", "lds"),
+        registers=amd.registers(
+            batch.integers("Arch_VGPR", "VGPR_Count", "vgpr"),
+            batch.integers("Accum_VGPR", "Accum_VGPR_Count"),
+        ),
+    )
+
+
+def _counters(batch: Batch) -> np.ndarray:
+    return np.array([batch.floats(name) for name in amd_counters.NAMES])
+
+
+class _LongTable:
+    """A row per counter. A counter that repeats comes from another pass over the same launch."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._launches: dict[tuple[str, ...], int] = {}
+        self._kernels: list[Kernels] = []
+        self._values: dict[str, dict[int, float]] = {name: {} for name in amd_counters.NAMES}
+
+    def add(self, batch: Batch) -> None:
+        columns = (_DISPATCH, _PROCESS, _DEVICE, ("Kernel_Name",))
+        launches, is_new = [], []
+        for identity in zip(*(batch.texts(*names) for names in columns), strict=True):
+            is_new.append(identity not in self._launches)
+            launches.append(self._launches.setdefault(identity, len(self._launches)))
+        self._kernels.append(_kernels(batch.where(is_new), self._draft))
+        for launch, name, text in zip(
+            launches, batch.texts("Counter_Name"), batch.texts("Counter_Value"), strict=True
+        ):
+            if name in self._values and (value := batch.notation.number(text)) is not None:
+                self._values[name].setdefault(launch, float(value))
+
+    def finish(self) -> None:
+        values = amd_counters.empty_values(len(self._launches))
+        for name, by_launch in self._values.items():
+            rows: Ints = np.fromiter(by_launch, np.int64)
+            values[name][rows] = list(by_launch.values())
+        amd_counters.add_counted(self._draft, Kernels.join(self._kernels), values)

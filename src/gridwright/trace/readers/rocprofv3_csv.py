@@ -1,0 +1,121 @@
+"""rocprofv3's CSV files of kernels, copies, HIP calls, ROCTx ranges and agents."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from gridwright.trace.columns import blocks
+from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.model import Copies, Ints, Kernels
+from gridwright.trace.readers import amd
+from gridwright.trace.readers.sheets import Batch, Header, Sheet
+
+_FILE_NAME = re.compile(
+    r"(.*?)_?(kernel_trace|memory_copy_trace|[a-z]+_api_trace|regions_trace|agent_info"
+    r"|counter_collection)\.csv(\.gz)?",
+    re.IGNORECASE,
+)
+
+
+def recognises(header: Header) -> bool:
+    return any(header.has(*columns) for columns, _ in _TABLES.values())
+
+
+def read(sheet: Sheet) -> Draft:
+    name = next(name for name, (columns, _) in _TABLES.items() if sheet.header.has(*columns))
+    draft = Draft(sheet.source, f"rocprofv3-{name}-csv", "amd")
+    draft.run = str(sheet.source.path.parent)  # files that were renamed may still belong together
+    mark_run(draft)
+    if name == "copy":
+        draft.add(Copies.of())
+    for batch in sheet.batches(draft):
+        _TABLES[name][1](draft, batch)
+    return draft
+
+
+def mark_run(draft: Draft) -> None:
+    """One process's files share the start of their names, which by default is its id."""
+    path = draft.source.path
+    if found := _FILE_NAME.fullmatch(path.name):
+        draft.run = str(path.with_name(f"{found[1]}_"))
+        if re.fullmatch(r"[0-9]{1,7}", found[1]):
+            draft.process = int(found[1])
+
+
+def _timed(batch: Batch) -> dict[str, Ints]:
+    return {
+        **batch.interval(["Start_Timestamp"], ["End_Timestamp"]),
+        "process": batch.integers("Process_Id"),
+    }
+
+
+def _work(batch: Batch) -> dict[str, Ints]:
+    return {
+        **_timed(batch),
+        "stream": batch.integers("Stream_Id"),
+        "correlation": batch.integers("Correlation_Id"),
+    }
+
+
+def _add_kernels(draft: Draft, batch: Batch) -> None:
+    named = list(map(bool, batch.texts("Kernel_Name")))
+    draft.left_out[DAMAGED] += named.count(False)
+    batch = batch.where(named)
+    block = batch.triples("Workgroup_Size")
+    vector = batch.integers("VGPR_Count"), batch.integers("Accum_VGPR_Count")
+    draft.add(
+        Kernels.of(
+            **_work(batch),
+            name=draft.names.numbers(batch.texts("Kernel_Name")),
+            device=batch.identifiers("Agent_Id"),
+            queue=batch.integers("Queue_Id"),
+            grid=blocks(batch.triples("Grid_Size"), block),
+            block=block,
+            static_shared=batch.integers("LDS_Block_Size", "Group_Segment_Size"),
+            registers=amd.registers(*vector),
+        )
+    )
+
+
+def _add_copies(draft: Draft, batch: Batch) -> None:
+    amd.add_copies(
+        draft,
+        batch.texts("Direction"),
+        source=batch.identifiers("Source_Agent_Id"),
+        target=batch.identifiers("Destination_Agent_Id"),
+        size=batch.integers("Bytes", "Size"),
+        **_work(batch),
+    )
+
+
+def _add_regions(draft: Draft, batch: Batch) -> None:
+    is_marker = np.array([text.upper().startswith("MARKER") for text in batch.texts("Domain")])
+    ranges, calls = batch.where(is_marker), batch.where(~is_marker)
+    amd.add_ranges(
+        draft, ranges.texts("Function"), thread=ranges.integers("Thread_Id"), **_timed(ranges)
+    )
+    amd.add_calls(
+        draft, calls.texts("Function"), thread=calls.integers("Thread_Id"), **_work(calls)
+    )
+
+
+def _add_agents(draft: Draft, batch: Batch) -> None:
+    gpus = batch.where([text.upper() == "GPU" for text in batch.texts("Agent_Type")])
+    counts = ("Cu_Count", "Wave_Front_Size", "Max_Waves_Per_Cu")
+    facts = zip(
+        gpus.texts("Name"),
+        gpus.texts("Product_Name"),
+        *(gpus.integers(name, missing=0).tolist() for name in counts),
+        strict=True,
+    )
+    numbers = gpus.integers("Logical_Node_Id", "Node_Id").tolist()
+    draft.devices.update(zip(numbers, (amd.Agent(*row).device() for row in facts), strict=True))
+
+
+_TABLES: dict[str, tuple[tuple[str, ...], Callable[[Draft, Batch], None]]] = {
+    "kernel": (("Kernel_Name", "Start_Timestamp", "End_Timestamp", "Grid_Size_X"), _add_kernels),
+    "copy": (("Direction", "Start_Timestamp", "End_Timestamp"), _add_copies),
+    "api": (("Domain", "Function", "Start_Timestamp", "End_Timestamp"), _add_regions),
+    "agent": (("Agent_Type", "Cu_Count"), _add_agents),
+}

@@ -1,0 +1,215 @@
+"""rocprofv3's JSON, with an entry for each process."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gridwright.trace.columns import blocks, integers, translated, triples
+from gridwright.trace.draft import Draft
+from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Table
+from gridwright.trace.readers import amd, amd_counters
+from gridwright.trace.readers import rocprofv3_schema as schema
+from gridwright.trace.readers.json_stream import JsonStream
+from gridwright.trace.source import NotATraceError, Source
+from gridwright.trace.timestamps import NO_TIME
+
+_GPU = 2
+
+
+def read(source: Source) -> list[Draft]:
+    # Damage belongs to the file rather than to one process, so the first draft takes it.
+    entries = [_Entry(source)]
+    stream = JsonStream(entries[0].draft)
+    with stream.keeping_what_is_whole():
+        for key in stream.members():
+            if key != "rocprofiler-sdk-tool":
+                continue
+            for number, _ in enumerate(stream.elements()):
+                if number:
+                    entries.append(_Entry(source))
+                entries[-1].read(stream)
+    if not entries[0].has_records and not entries[0].draft.warnings:
+        raise NotATraceError(f"{source.path}: has no records; it may be rocprofv3's schema")
+    return [draft for number, entry in enumerate(entries) for draft in entry.drafts(number)]
+
+
+class _Entry:
+    """Ids are kept as the file has them until its tables have been read, in whatever order."""
+
+    def __init__(self, source: Source) -> None:
+        self.draft = Draft(source, "rocprofv3-json", "amd")
+        self.has_records = False
+        self.agents: dict[int, int] = {}
+        self.symbols: dict[int, schema.Symbol] = {}
+        self.kinds: list[schema.Kind] = []
+        self.messages: dict[int, str] = {}
+        self.counter_names: dict[int, str] = {}
+        self.kernels: list[Kernels] = []
+        self.counted: list[Kernels] = []
+        self.values: list[dict[int, float]] = []
+        self.copies: list[schema.Record] = []
+        self.regions: dict[str, list[Calls]] = {"hip_api": [], "marker_api": []}
+
+    def read(self, stream: JsonStream) -> None:
+        if stream.peek() != b"{":
+            stream.value(int)
+            return
+        for key in stream.members():
+            if key in ("strings", "buffer_records", "callback_records"):
+                self.has_records = True
+                for inner in stream.members():
+                    (self._read_strings if key == "strings" else self._read_records)(stream, inner)
+            else:
+                self._read_facts(stream, key)
+
+    def drafts(self, number: int) -> Iterator[Draft]:
+        draft = self.draft
+        draft.run = f"{draft.source.path}#{number}"
+        draft.add(self._resolved(draft, Kernels.join(self.kernels))[0], Copies.of())
+        self._add_copies()
+        self._add_regions()
+        yield draft
+        if self.counted:
+            yield self._counter_draft()
+
+    def _read_facts(self, stream: JsonStream, key: str) -> None:
+        if key == "metadata" and (metadata := stream.value(schema.Metadata)):
+            self.draft.process, self.draft.host = metadata.pid, metadata.node.hostname
+        elif key == "agents":
+            for agent in stream.records(schema.Agent):
+                number = agent.node_id if agent.logical_node_id is None else agent.logical_node_id
+                self.agents[agent.id.handle] = number
+                if agent.type == _GPU:
+                    self.draft.devices[number] = agent.device()
+        elif key == "kernel_symbols":
+            self.symbols = {symbol.kernel_id: symbol for symbol in stream.records(schema.Symbol)}
+        elif key == "counters":
+            self.counter_names = {c.id.handle: c.name for c in stream.records(schema.Counter)}
+
+    def _read_strings(self, stream: JsonStream, key: str) -> None:
+        if key == "buffer_records":
+            self.kinds = stream.value(list[schema.Kind]) or []
+        elif key == "marker_api":
+            self.messages = {
+                message.key: message.value for message in stream.records(schema.Message)
+            }
+
+    def _read_records(self, stream: JsonStream, key: str) -> None:
+        if key == "kernel_dispatch":
+            for batch in stream.batches(schema.Record):
+                self.kernels.append(_dispatches(batch))
+        elif key == "memory_copy":
+            self.copies.extend(stream.records(schema.Record))
+        elif key in self.regions:
+            for batch in stream.batches(schema.Record):
+                self.regions[key].append(_regions(batch))
+        elif key == "counter_collection":
+            for counted in stream.batches(schema.Counted):
+                self.counted.append(_dispatches([one.dispatch_data for one in counted]))
+                self.values += [self._sums(one.records) for one in counted]
+
+    def _sums(self, values: list[schema.Value]) -> dict[int, float]:
+        sums: dict[int, float] = {}
+        for one in values:
+            handle = one.counter_id.handle
+            if self.counter_names.get(handle, amd_counters.NAMES[0]) in amd_counters.NAMES:
+                sums[handle] = sums.get(handle, 0) + one.value
+        return sums
+
+    def _resolved(self, draft: Draft, kernels: Kernels) -> tuple[Kernels, Ints]:
+        """The kernels whose symbol is known, and which rows those are."""
+        ids = np.unique(kernels.name).tolist()
+        used = {key: self.symbols[key] for key in ids if key in self.symbols}
+        names = {k: draft.names[s.formatted_kernel_name or s.kernel_name] for k, s in used.items()}
+        registers = {k: s.arch_vgpr_count + s.accum_vgpr_count for k, s in used.items()}
+        kernels = replace(
+            kernels,
+            name=translated(kernels.name, names),
+            registers=translated(kernels.name, registers),
+            device=self._devices(kernels.device),
+        )
+        rows = np.flatnonzero(kernels.name != UNKNOWN)
+        draft.left_out["the kernel's name is missing"] += len(kernels) - len(rows)
+        return kernels.take(rows), rows
+
+    def _devices(self, handles: Ints) -> Ints:
+        return translated(handles, self.agents) if self.agents else handles
+
+    def _add_copies(self) -> None:
+        copies = self.copies
+        amd.add_copies(
+            self.draft,
+            [self._operation(copy.kind, copy.operation) for copy in copies],
+            source=self._devices(integers([copy.src_agent_id.handle for copy in copies])),
+            target=self._devices(integers([copy.dst_agent_id.handle for copy in copies])),
+            size=integers([copy.bytes for copy in copies]),
+            **_common(copies),
+        )
+
+    def _add_regions(self) -> None:
+        calls, marks = (Calls.join(self.regions[key]) for key in ("hip_api", "marker_api"))
+        amd.add_calls(
+            self.draft,
+            list(map(self._operation, calls.kind.tolist(), calls.name.tolist())),
+            **_columns(calls, "start", "end", "thread", "correlation", "stream"),
+        )
+        marks = marks.take(np.isin(marks.correlation, integers(list(self.messages))))
+        names = [self.messages.get(key, "") for key in marks.correlation.tolist()]
+        amd.add_ranges(self.draft, names, **_columns(marks, "start", "end", "thread"))
+
+    def _operation(self, kind: int, operation: int) -> str:
+        operations = self.kinds[kind].operations if kind < len(self.kinds) else []
+        return operations[operation] if operation < len(operations) else ""
+
+    def _counter_draft(self) -> Draft:
+        draft = Draft(self.draft.source, self.draft.format_name, "amd")
+        draft.run, draft.process = self.draft.run, self.draft.process
+        kernels, rows = self._resolved(draft, Kernels.join(self.counted))
+        if not (kernels.end > 0).any():
+            draft.has_timeline = draft.has_durations = False
+            kernels = replace(kernels, start=0 * rows, end=0 * rows)
+        values = amd_counters.empty_values(len(rows))
+        for at, row in enumerate(rows):
+            for handle, value in self.values[row].items():
+                if (name := self.counter_names.get(handle)) in values:
+                    values[name][at] = value
+        amd_counters.add_counted(draft, kernels, values)
+        return draft
+
+
+def _common(records: Sequence[schema.Record]) -> dict[str, Ints]:
+    return {
+        "start": integers([record.start_timestamp for record in records], NO_TIME),
+        "end": integers([record.end_timestamp for record in records], NO_TIME),
+        "correlation": integers([record.correlation_id.internal for record in records]),
+        "stream": integers([record.stream_id.handle for record in records]),
+    }
+
+
+def _dispatches(records: Sequence[schema.Record]) -> Kernels:
+    infos = [record.dispatch_info for record in records]
+    grid = triples([(i.grid_size.x, i.grid_size.y, i.grid_size.z) for i in infos])
+    block = triples([(i.workgroup_size.x, i.workgroup_size.y, i.workgroup_size.z) for i in infos])
+    return Kernels.of(
+        **_common(records),
+        name=integers([info.kernel_id for info in infos]),
+        device=integers([info.agent_id.handle for info in infos]),
+        queue=integers([info.queue_id.handle for info in infos]),
+        static_shared=integers([info.group_segment_size for info in infos]),
+        grid=blocks(grid, block),
+        block=block,
+    )
+
+
+def _regions(records: Sequence[schema.Record]) -> Calls:
+    return Calls.of(
+        **_common(records),
+        kind=[record.kind for record in records],
+        name=[record.operation for record in records],
+        thread=integers([record.thread_id for record in records]),
+    )
+
+
+def _columns(table: Table, *names: str) -> dict[str, Ints]:
+    return {name: getattr(table, name) for name in names}

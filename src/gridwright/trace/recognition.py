@@ -1,0 +1,125 @@
+"""Tells a file's format from its content, and hands it to that format's reader.
+
+Each reader is imported only when a file needs it, which keeps the command's start short.
+"""
+
+import re
+from pathlib import Path
+
+from gridwright.trace.draft import Draft, Part
+from gridwright.trace.source import NotATraceError, Source
+
+_SQLITE = b"SQLite format 3\0"
+_NSYS_REPORT = b"NVIDIA Tegra Profiler Report"
+_NCU_REPORT = b"NVR\0"
+_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*\{)')
+_ROCPROF_JSON = re.compile(rb'"traceEvents"\s*:\s*\[\s*\{\s*\}|"BeginNs"')
+_ARCHIVES = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet",
+    b"BZh9": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\x1f\x8b": "compressed twice",
+}
+
+
+def is_vendor_report(path: Path) -> bool:
+    return Source(path).head.startswith((_NSYS_REPORT, _NCU_REPORT))
+
+
+def read_file(path: Path) -> list[Part]:
+    """A part for each table or process that the file holds."""
+    source = Source(path)
+    drafts = _read_binary(source) or _read_text(source)
+    if not drafts:
+        raise NotATraceError(f"{path}: {_why_unknown(source)}")
+    return [draft.finish() for draft in drafts]
+
+
+def _read_binary(source: Source) -> list[Draft]:
+    head = source.head
+    if head.startswith(_SQLITE):
+        return _read_database(source)
+    if head.startswith((_NSYS_REPORT, _NCU_REPORT)):
+        from gridwright.trace.readers.nsight_reports import read_ncu, read_nsys
+
+        return read_ncu(source) if head.startswith(_NCU_REPORT) else read_nsys(source)
+    if head.startswith(b"\n") and not _JSON.match(head):
+        from gridwright.trace.readers import perfetto
+
+        return [perfetto.read(source)] if perfetto.recognises(head) else []
+    return []
+
+
+def _read_database(source: Source) -> list[Draft]:
+    from gridwright.trace.readers import nsys_sqlite, rocpd
+    from gridwright.trace.readers.database import open_database
+
+    with open_database(source) as database:
+        if nsys_sqlite.recognises(database):
+            drafts = [nsys_sqlite.read(source, database)]
+        elif rocpd.recognises(database):
+            drafts = rocpd.read(source, database)
+        elif database.faults():
+            raise source.error("an SQLite database with no whole table in it; export it again")
+        else:
+            raise NotATraceError(
+                f"{source.path}: an SQLite database, but neither Nsight Systems' export nor "
+                "rocprofv3's rocpd"
+            )
+        drafts[0].warnings += database.faults()
+    return drafts
+
+
+def _read_text(source: Source) -> list[Draft]:
+    head = next(source.text_chunks(), b"")
+    if b"\0" in head[:512]:
+        return []
+    if not _JSON.match(head):
+        return _read_printed(source)
+    try:
+        return _read_json(source, head)
+    except NotATraceError:
+        # A program that logs in JSON may stand ahead of a profiler's own output.
+        if drafts := _read_printed(source):
+            return drafts
+        raise
+
+
+def _read_json(source: Source, head: bytes) -> list[Draft]:
+    if b'"rocprofiler-sdk-tool"' in head:
+        from gridwright.trace.readers import rocprofv3_json
+
+        return rocprofv3_json.read(source)
+    if _ROCPROF_JSON.search(head) and b'"schemaVersion"' not in head:
+        from gridwright.trace.readers import rocprof_json
+
+        return [rocprof_json.read(source)]
+    from gridwright.trace.readers import kineto
+
+    return [kineto.read(source)]
+
+
+def _read_printed(source: Source) -> list[Draft]:
+    from gridwright.trace.readers import delimited, ncu_text
+
+    return delimited.read(source) or ncu_text.read(source)
+
+
+def _why_unknown(source: Source) -> str:
+    head = source.head
+    if not next(source.text_chunks(), b"").strip():
+        return "the gzip data is cut off or damaged" if source.broken else "the file is empty"
+    for magic, what in _ARCHIVES.items():
+        if head.startswith(magic):
+            return f"the file is {what}; unpack it, or save it as CSV"
+    if head[257:262] == b"ustar":
+        return "the file is a tar archive; unpack it and give the folder"
+    if head.startswith(b"version https://git-lfs"):
+        return "this is only a Git LFS pointer; fetch the file with `git lfs pull`"
+    if complaint := re.search(rb"^==(?:ERROR|WARNING)== ([^\r\n]{1,200})", head, re.MULTILINE):
+        return f"no launches in it; the profiler said: {complaint[1].decode(errors='replace')}"
+    return (
+        "not a trace of a known format; gridwright reads those of Nsight Systems, Nsight Compute, "
+        "nvprof, rocprof, rocprof-compute and PyTorch"
+    )

@@ -1,0 +1,136 @@
+"""Notices files that show the same launches: one run in two formats, or passes over counters."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gridwright.trace.draft import Part, tables_of
+from gridwright.trace.model import UNKNOWN, Ints, Mask, Trace, Work
+
+_SAMPLE = 64
+
+
+def without_repeats(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
+    """The fullest account of each run, in the order given, and a note for each one dropped."""
+    accounts = [_Account(part) for part in parts]
+    kept: list[_Account] = []
+    notes = []
+    for account in sorted(accounts, key=lambda account: account.fullness, reverse=True):
+        original = next((other for other in kept if account.repeats(other)), None)
+        if original is None:
+            kept.append(account)
+            continue
+        original.take_counters_of(account)
+        notes.append(f"{account.part.path}: the same run as {original.part.path}, counted once")
+    return [account.part for account in accounts if account in kept], notes
+
+
+class _Account:
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        trace = part.trace
+        self.work: Work = trace.kernels if trace.names or not trace.copies else trace.copies
+        self.launches = len(trace.kernels) + sum(total.launches for total in trace.totals)
+        self.time = int(trace.kernels.duration.sum()) + sum(t.time_ns for t in trace.totals)
+
+    @property
+    def fullness(self) -> tuple[int, ...]:
+        trace = self.part.trace
+        return (
+            self.launches,
+            trace.has_timeline,
+            trace.counters is not None,
+            "perfetto" not in trace.formats,  # its writer moves the edges of kernels that overlap
+            sum(len(table) > 0 for table in tables_of(trace).values()),
+            sum(bool(card.name) + bool(card.multiprocessors) for card in trace.devices.values()),
+        )
+
+    def repeats(self, fuller: "_Account") -> bool:
+        mine, theirs = self.part.trace, fuller.part.trace
+        if mine.replayed and theirs.replayed:
+            return self._replays(fuller)
+        if mine.replayed or theirs.replayed:
+            return False
+        if not (mine.has_timeline and theirs.has_timeline):
+            return self.launches > 0 and (self.launches, self.time) == (
+                fuller.launches,
+                fuller.time,
+            )
+        if mine.formats == theirs.formats and not self._in_same_place(fuller):
+            return False
+        return self._has_times_of(fuller)
+
+    def take_counters_of(self, other: "_Account") -> None:
+        """Each pass over a program reads other counters."""
+        trace, offered = self.part.trace, other.part.trace
+        mine, theirs = trace.counters, offered.counters
+        if not (mine and theirs) or _row_names(trace) != _row_names(offered):
+            return
+        if np.isnan(mine.lockstep).all():
+            mine = replace(mine, lockstep=theirs.lockstep)
+        if np.isnan(mine.active_cycles + mine.throughput_percent).all():
+            mine = replace(theirs, name=mine.name, lockstep=mine.lockstep, duration=mine.duration)
+        self.part = replace(self.part, trace=replace(trace, counters=mine))
+
+    def _replays(self, fuller: "_Account") -> bool:
+        if self._launches_by_name != fuller._launches_by_name:
+            return False
+        if self.part.trace.vendor == "amd":  # each pass is a process of its own
+            return _agree(self.work.device, fuller.work.device)
+        return _agree(self.work.process, fuller.work.process) and (
+            abs(self.time - fuller.time) <= self.time / 200  # pages round durations differently
+        )
+
+    def _in_same_place(self, other: "_Account") -> bool:
+        return (
+            self.part.host == other.part.host
+            and _agree(self.work.device, other.work.device)
+            and _agree(self.work.process, other.work.process)
+        )
+
+    def _has_times_of(self, fuller: "_Account") -> bool:
+        theirs = fuller.part.trace
+        work = theirs.kernels if self.launches else theirs.copies
+        if not self.work or not work:
+            return False
+        step = len(self.work) // _SAMPLE + 1
+        sample = self.work.start[::step], self.work.end[::step]
+        starts, ends = fuller._kernel_edges if self.launches else _edges(work)
+        found = _among(sample[0], starts), _among(sample[1], ends)
+        if len(self.work) == len(work) and "perfetto" in self.part.trace.formats:
+            return bool(self.work.start.min() == starts[0] and self.work.end.max() == ends[-1])
+        return bool(np.mean(found[0] & found[1]) > 0.9)
+
+    @cached_property
+    def _kernel_edges(self) -> tuple[Ints, Ints]:
+        return _edges(self.work)
+
+    @cached_property
+    def _launches_by_name(self) -> Counter[str]:
+        trace = self.part.trace
+        counts = np.bincount(trace.kernels.name, minlength=len(trace.names)).tolist()
+        launches = Counter(dict(zip(trace.names, counts, strict=True)))
+        for total in trace.totals:
+            launches[trace.names[total.name]] += total.launches
+        return launches
+
+
+def _edges(work: Work) -> tuple[Ints, Ints]:
+    return np.sort(work.start), np.sort(work.end)
+
+
+def _among(values: Ints, ordered: Ints) -> Mask:
+    return np.searchsorted(ordered, values) < np.searchsorted(ordered, values, side="right")
+
+
+def _agree(one: Ints, other: Ints) -> bool:
+    """Whether two columns of ids have one in common, or either of them does not tell."""
+    ids, others = (set(np.unique(column).tolist()) - {UNKNOWN} for column in (one, other))
+    return not ids or not others or bool(ids & others)
+
+
+def _row_names(trace: Trace) -> list[str]:
+    return [trace.names[name] for name in trace.counters.name] if trace.counters else []
