@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gridwright.analysis.intervals import at_least, union_by_label
-from gridwright.analysis.labels import rows_by, sum_by_label
+from gridwright.analysis.labels import distinct_rows, rows_by, sum_by_label
 from gridwright.trace.model import Ints, Kernels
 
 REAL_SHARE = 0.1  # of the shorter one's time; below it, their sizes barely affect each other
 _MANY_LAUNCHES = 10  # from here on, one overlap is chance however long it lasts
-_NEIGHBOURS = 6  # followers compared with each launch, which keeps the work linear
+_NEIGHBOURS = 3  # followers compared with each launch, which keeps the work linear
 
 
 class _Runs(NamedTuple):
@@ -27,13 +27,14 @@ def find_groups(kernels: Kernels, label: Ints) -> list[list[int]]:
 
     `label` gives each row's kernel. Groups, and the labels in each, come in order of first start.
     """
-    labels, dense = np.unique(label, return_inverse=True)
+    example, dense = distinct_rows(label)
+    labels = label[example]
     devices = [rows for _, rows in rows_by(kernels.device)]
     crowded = any(at_least(2, kernels.start[rows], kernels.end[rows]).length for rows in devices)
     group = np.arange(len(labels))
     # Among many streams a kernel is never alone, yet meets no single other for long. So groups
     # grow in rounds, each one joining the group that it meets most.
-    while crowded:
+    while crowded and np.ptp(group):
         runs = [_runs(kernels, rows, group[dense[rows]]) for rows in devices]
         links = _links(runs, len(labels))
         if not links:
@@ -65,7 +66,7 @@ def _links(devices: list[_Runs], count: int) -> list[tuple[int, int]]:
     if not contended.any():
         return []
 
-    one, other, overlap, meetings = _overlaps(devices, count)
+    one, other, overlap, meetings = _overlaps(devices)
     # One meeting is chance for a kernel that mostly runs alone, but not for one that never does.
     met = sum_by_label(meetings, one, count)
     aloof = (stretches >= _MANY_LAUNCHES) & ((met == 1) | ~contended)
@@ -77,20 +78,24 @@ def _links(devices: list[_Runs], count: int) -> list[tuple[int, int]]:
     return list(zip(one[linked].tolist(), other[linked].tolist(), strict=True))
 
 
-def _overlaps(devices: list[_Runs], count: int) -> tuple[Ints, Ints, Ints, Ints]:
+def _overlaps(devices: list[_Runs]) -> tuple[Ints, Ints, Ints, Ints]:
     """For pairs of groups, in both orders: how long they overlap, and how often."""
-    keys, lengths = [], []
-    for start, end, group in devices:
-        for earlier, later in _overlapping_rows(start, end):
-            pair = group[earlier], group[later]
-            keys.append(np.minimum(*pair) * count + np.maximum(*pair))
-            lengths.append(np.minimum(end[earlier], end[later]) - start[later])
-    pairs, index, meetings = np.unique(
-        np.concatenate(keys), return_inverse=True, return_counts=True
-    )
-    overlap = sum_by_label(np.concatenate(lengths), index, len(pairs))
-    low, high = np.divmod(pairs, count)
-    return np.append(low, high), np.append(high, low), np.tile(overlap, 2), np.tile(meetings, 2)
+    meetings = [
+        (runs.group[earlier], runs.group[later], _overlap(runs, earlier, later))
+        for runs in devices
+        for earlier, later in _overlapping_rows(runs.start, runs.end)
+    ]
+    one, other, length = map(np.concatenate, zip(*meetings, strict=True))
+    one, other = np.minimum(one, other), np.maximum(one, other)
+    example, pair = distinct_rows(one, other)
+    low, high = one[example], other[example]
+    overlap, times = sum_by_label(length, pair, len(example)), np.bincount(pair)
+    return np.append(low, high), np.append(high, low), np.tile(overlap, 2), np.tile(times, 2)
+
+
+def _overlap(runs: _Runs, earlier: Ints, later: Ints) -> Ints:
+    length: Ints = np.minimum(runs.end[earlier], runs.end[later]) - runs.start[later]
+    return length
 
 
 def _overlapping_rows(start: Ints, end: Ints) -> Iterator[tuple[Ints, Ints]]:

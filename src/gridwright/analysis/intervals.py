@@ -40,16 +40,21 @@ class Spans(NamedTuple):
         return int(self.start[index]), int(self.end[index])
 
     def both(self, other: "Spans") -> "Spans":
+        if len(other.start) == 1 and self._lies_in(other.start[0], other.end[0]):
+            return self
         return at_least(2, np.append(self.start, other.start), np.append(self.end, other.end))
 
     def either(self, other: "Spans") -> "Spans":
         return union(np.append(self.start, other.start), np.append(self.end, other.end))
 
     def without(self, other: "Spans") -> "Spans":
-        if not len(self.start):
+        if not len(self.start) or not len(other.start):
             return self
         gaps = np.append(self.start[0], other.end), np.append(other.start, self.end[-1])
-        return self.both(Spans(*gaps).where(gaps[0] < gaps[1]))
+        return Spans(*gaps).where(gaps[0] < gaps[1]).both(self)
+
+    def _lies_in(self, start: int, end: int) -> bool:
+        return bool((self.start[:1] >= start).all() and (self.end[-1:] <= end).all())
 
 
 def union(start: Ints, end: Ints) -> Spans:
@@ -60,10 +65,10 @@ def at_least(count: int, start: Ints, end: Ints) -> Spans:
     """The moments at which `count` or more of the intervals are open."""
     # Which end closes which start makes no difference to how many are open, so the two are sorted
     # apart. Then `count` are open from start number i + count - 1 until end number i.
-    opens = np.sort(start)[count - 1 :]
-    closes = np.sort(end)[: len(opens)]
-    real = opens < closes
-    opens, closes = opens[real], closes[real]
+    opens = _sorted(start)[count - 1 :]
+    closes = _sorted(end)[: len(opens)]
+    if not (real := opens < closes).all():
+        opens, closes = opens[real], closes[real]
     first = np.ones(len(opens), bool)
     first[1:] = opens[1:] > closes[:-1]
     return Spans(opens[first], closes[np.roll(first, -1)])
@@ -71,7 +76,7 @@ def at_least(count: int, start: Ints, end: Ints) -> Spans:
 
 def max_concurrency(start: Ints, end: Ints) -> int:
     """The most intervals that are open at once."""
-    closed = np.searchsorted(np.sort(end), np.sort(start), "right")
+    closed = np.searchsorted(_sorted(end), _sorted(start), "right")
     return int((np.arange(1, len(start) + 1) - closed).max(initial=0))
 
 
@@ -96,3 +101,7 @@ def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
     """For each label below `count`, the length of the union of its intervals."""
     start, end, label = union_by_label(start, end, label)
     return sum_by_label(end - start, label, count)
+
+
+def _sorted(times: Ints) -> Ints:
+    return np.sort(times, kind="stable")  # a merge sort, and times come nearly in order

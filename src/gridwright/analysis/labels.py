@@ -43,9 +43,19 @@ def distinct_rows(*columns: Ints) -> tuple[Ints, Ints]:
             key, possible = np.unique(key, return_inverse=True)[1], len(key)
             column, low, width = np.unique(column, return_inverse=True)[1], 0, len(key)
         key, possible = key * width + (column - low), possible * width
-    keys = np.sort(key)
-    keys = keys[np.flatnonzero(np.diff(keys, prepend=-1))]
-    combination = np.searchsorted(keys, key)
-    example = np.empty(len(keys), np.int64)
+    combination = _ranks(key, possible)
+    example = np.empty(combination.max(initial=-1) + 1, np.int64)
     example[combination] = np.arange(len(key))
     return example, combination
+
+
+def _ranks(key: Ints, possible: int) -> Ints:
+    """Each key's place among the distinct ones, all of which are below `possible`."""
+    if possible > 16 * len(key):
+        return np.unique(key, return_inverse=True)[1]
+    seen = np.zeros(possible, bool)
+    seen[key] = True
+    keys = np.flatnonzero(seen)
+    rank = np.empty(possible, np.int32)
+    rank[keys] = np.arange(len(keys))
+    return rank[key].astype(np.int64)

@@ -6,12 +6,15 @@ from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridwright.analysis.intervals import Spans, levels, union
 from gridwright.analysis.labels import distinct_rows, rows_by
 from gridwright.analysis.selection import View, work_of
 from gridwright.analysis.submission import at, calls_of
 from gridwright.trace.model import UNKNOWN, CallKind, Calls, Copies, Direction, Ints, Kernels, Mask
+
+Codes = NDArray[np.int8]
 
 _REPEATS = 3  # launches of a kernel on a stream, from which a program counts as a loop
 _BULK_BYTES = 64 * 1024  # a smaller copy takes its time in latency, which pinning does not cut
@@ -34,12 +37,12 @@ class Timeline:
     device: int
     start: Ints
     end: Ints
-    engine: Ints
+    engine: Codes
     process: Ints
     stream: Ints
     call: Ints  # into `calls`
     launch: Ints  # into the trace's kernels
-    pageable: Ints  # as `Copies.pageable`, but 0 for small copies and for all other work
+    pageable: Codes  # as `Copies.pageable`, but 0 for small copies and for all other work
 
     @property
     def calls(self) -> Calls:
@@ -107,10 +110,9 @@ class Timeline:
         """The gaps in the GPU's work that no pageable copy explains."""
         return self.window.without(self.busy).without(self.staging)
 
-    @cached_property
-    def after_idle(self) -> Ints:
-        """For each gap of `idle`, the row that ends it."""
-        return np.searchsorted(self.start, self.idle.end).clip(max=len(self.start) - 1)
+    def after(self, gaps: Spans) -> Ints:
+        """For each gap, the row that ends it."""
+        return np.searchsorted(self.start, gaps.end).clip(max=len(self.start) - 1)
 
     def spans(self, rows: Mask) -> Spans:
         return union(self.start[rows], self.end[rows])
@@ -137,8 +139,10 @@ class Timeline:
 
 def blocks_of(kernels: Kernels, most: int) -> Ints:
     """Each launch's number of blocks up to `most`, which also stands for an unknown grid."""
-    x, y, z = (axis.clip(max=most) for axis in kernels.grid.T)
-    return np.where(x == UNKNOWN, most, (x * y * z).clip(max=most))
+    x, y, z = kernels.grid.T
+    blocks: Ints = np.minimum(x, most) * y * z
+    blocks[(x == UNKNOWN) | (blocks > most)] = most
+    return blocks
 
 
 def timelines(view: View) -> Iterator[Timeline]:
@@ -149,8 +153,8 @@ def timelines(view: View) -> Iterator[Timeline]:
     parts = []
     for name, table in tables.items():
         size = len(table)
-        engine = np.full(size, Engine.OTHER if name == "memsets" else Engine.COMPUTE)
-        pageable = np.zeros(size, np.int64)
+        engine = np.full(size, Engine.OTHER if name == "memsets" else Engine.COMPUTE, np.int8)
+        pageable = np.zeros(size, np.int8)
         if isinstance(table, Copies):
             engine, pageable = _engines(table)
         launch = np.arange(size) if name == "kernels" else np.full(size, UNKNOWN)
@@ -161,11 +165,13 @@ def timelines(view: View) -> Iterator[Timeline]:
     start = np.concatenate([table.start for table in tables.values()])
     for device, rows in rows_by(np.concatenate([table.device for table in tables.values()])):
         rows = rows[np.argsort(start[rows], kind="stable")]
-        yield Timeline(view, device, *(np.concatenate(c)[rows] for c in zip(*parts, strict=True)))
+        columns = (np.concatenate(column)[rows] for column in zip(*parts, strict=True))
+        yield Timeline(view, device, *columns)
 
 
-def _engines(copies: Copies) -> tuple[Ints, Ints]:
+def _engines(copies: Copies) -> tuple[Codes, Codes]:
     directions = [copies.direction == Direction.TO_DEVICE, copies.direction == Direction.TO_HOST]
     engine = np.select(directions, [Engine.COPY_IN, Engine.COPY_OUT], Engine.OTHER)
     bulk = (copies.size == UNKNOWN) | (copies.size >= _BULK_BYTES)
-    return engine, np.where(bulk & (engine != Engine.OTHER), copies.pageable, 0)
+    pageable = np.where(bulk & (engine != Engine.OTHER), copies.pageable, 0)
+    return engine.astype(np.int8), pageable.astype(np.int8)

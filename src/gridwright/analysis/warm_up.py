@@ -41,18 +41,19 @@ def algorithm_trials(trace: Trace) -> Mask:
     order = np.argsort(kernels.start, kind="stable")
     name = kernels.name[order]
     given_up = _first_and_last(name, count)[1] < 0.75 * len(name)
-    if given_up.sum() < _RIVALS:
-        return trials
-    libraries = [library_of(full) for full in trace.names]
-    rival = given_up & np.array([library in ("cuDNN", "MIOpen") for library in libraries])
-    framework = ~given_up & np.array([library is None for library in libraries])
-    if not framework.any():
+    rival = _belongs(trace, given_up, ("cuDNN", "MIOpen"))
+    if rival.sum() < _RIVALS or not (framework := _belongs(trace, ~given_up, (None,))).any():
         return trials
     burst = np.cumsum(framework[name])
     entries = np.unique((burst * count + name)[rival[name]])
     rivals = np.bincount(entries // count, minlength=burst[-1] + 1)
     trials[order] = given_up[name] & (rivals[burst] >= _RIVALS)
     return trials
+
+
+def _belongs(trace: Trace, among: Mask, libraries: tuple[str | None, ...]) -> Mask:
+    pairs = zip(among.tolist(), trace.names, strict=True)
+    return np.array([wanted and library_of(name) in libraries for wanted, name in pairs], bool)
 
 
 def _first_and_last(name: Ints, count: int) -> tuple[Ints, Ints]:

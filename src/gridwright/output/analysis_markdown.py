@@ -33,6 +33,9 @@ def _table(grid: Grid) -> str:
     rows = [
         [heading.removeprefix(">") for heading in grid.headings],
         ["---:" if heading.startswith(">") else "---" for heading in grid.headings],
-        *([escaped(cell.replace("\n", ", ")) for cell in row] for row in grid.rows),
+        *(
+            [escaped(name), *(cell.replace("\n", ", ") for cell in rest)]
+            for name, *rest in grid.rows
+        ),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

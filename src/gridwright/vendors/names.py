@@ -102,7 +102,7 @@ def _numbered(names: Sequence[str]) -> list[str]:
 def library_of(full_name: str, holder_path: str = "") -> str | None:
     """The vendor's library that a kernel belongs to, going by its file and then by its name."""
     file = PurePath(holder_path).name
-    for library in LIBRARIES:
+    for library in LIBRARIES if file else ():
         if library.file and re.match(rf"lib{library.file}(?:[Ll]t|Mg)?(?:-\w+)?\.so", file):
             return library.name
     kernel = _parse(full_name)
@@ -113,6 +113,11 @@ def library_of(full_name: str, holder_path: str = "") -> str | None:
         ):
             return library.name
     return None
+
+
+def is_collective(full_name: str) -> bool:
+    """Whether the kernel moves data between GPUs."""
+    return "ccl" in full_name and library_of(full_name) in ("NCCL", "RCCL")
 
 
 def _parse(full_name: str) -> _Parts:

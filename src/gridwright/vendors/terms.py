@@ -31,7 +31,7 @@ _NVIDIA = Terms(
     "False, or take cuDNN's heuristic choice in place of its Find calls.",
     full_recording="gridwright profile -- PROGRAM",
     counter_recording="gridwright profile --counters -- PROGRAM",
-    graph_recording="`gridwright profile -- PROGRAM` or `nsys profile --cuda-graph-trace=node`",
+    graph_recording="gridwright profile, or with nsys profile --cuda-graph-trace=node",
 )
 _AMD = Terms(
     api="hip",
@@ -45,7 +45,7 @@ _AMD = Terms(
     "next so that the search is made once.",
     full_recording="rocprofv3 --runtime-trace --output-format rocpd -- PROGRAM",
     counter_recording="rocprof-compute profile -n NAME -- PROGRAM",
-    graph_recording="`rocprofv3 --kernel-trace -- PROGRAM`",
+    graph_recording="rocprofv3 --kernel-trace",
 )
 
 MOST_QUEUES = 32  # the most that CUDA accepts

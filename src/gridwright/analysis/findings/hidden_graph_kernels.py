@@ -12,7 +12,7 @@ _TITLE = "Kernels inside graphs were not recorded"
 
 
 def find(case: Case) -> Answer:
-    fix = f"Record again with {case.terms.graph_recording}, which list each kernel of a graph."
+    fix = f"To see each kernel of a graph, record again with {case.terms.graph_recording}."
     if graphs := case.trace.opaque_graphs:
         time, longest = int(graphs.duration.sum()), int(graphs.duration.argmax())
         return Finding(

@@ -22,10 +22,10 @@ _MOST_SHARERS = 16  # beyond this, memory and the host's cores set the limit
 
 def find(case: Case, timeline: Timeline) -> Answer:
     idle, whole = timeline.idle, timeline.window.length
+    gaps = idle.where(idle.end - idle.start > LAUNCH_GAP_NS)
     # If the next work was already submitted, the GPU waits for another GPU and not for the host.
-    submitted = at(timeline.calls.end, timeline.call[timeline.after_idle])
-    starved = (submitted == UNKNOWN) | (submitted > idle.start)
-    gaps = idle.where(starved & (idle.end - idle.start > LAUNCH_GAP_NS))
+    submitted = at(timeline.calls.end, timeline.call[timeline.after(gaps)])
+    gaps = gaps.where((submitted == UNKNOWN) | (submitted > gaps.start))
     if gaps.length < WORTHWHILE_IDLE * whole:
         return None
     first, last = gaps.longest()
@@ -37,11 +37,10 @@ def find(case: Case, timeline: Timeline) -> Answer:
         "Copies were not recorded, and may fill some of that." if case.trace.copies is None else "",
         f"By Amdahl's law, no GPU tuning can gain more than {whole / gaps.length:.2f}×.",
     ]
-    sharers = min(whole // max(whole - gaps.length, 1), _MOST_SHARERS)
+    sharers = min(round(whole / max(whole - gaps.length, 1)), _MOST_SHARERS)
     fix = [
         "Profile the host's code, and wait for results later so that both work at once.",
-        f"Or run {'up to' if sharers < _MOST_SHARERS else 'as many as'} {sharers} such processes "
-        f"on this GPU, {case.terms.sharing}."
+        f"Or run about {sharers} such processes on this GPU, {case.terms.sharing}."
         if sharers > 1
         else "A second process on this GPU could fill the gaps, but no more.",
         "If the longest gap is start-up, look again with --skip-warm-up."

@@ -20,8 +20,9 @@ _FEWEST_GAPS = 20  # fewer show no pattern, and a graph would not repay its maki
 
 def find(case: Case, timeline: Timeline) -> Answer:
     idle, whole = timeline.idle, timeline.window.length
-    short = idle.end - idle.start <= LAUNCH_GAP_NS
-    gaps = idle.where(short & ~timeline.in_graph[timeline.after_idle])
+    gaps = idle.where(idle.end - idle.start <= LAUNCH_GAP_NS)
+    if timeline.in_graph.any():
+        gaps = gaps.where(~timeline.in_graph[timeline.after(gaps)])
     count = len(gaps.start)
     if count < _FEWEST_GAPS or gaps.length < WORTHWHILE_IDLE * whole:
         return None

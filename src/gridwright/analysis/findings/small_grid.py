@@ -9,7 +9,7 @@ from gridwright.analysis.results import Finding
 from gridwright.analysis.timeline import Timeline, blocks_of
 from gridwright.analysis.wording import counted, listed, time_text
 from gridwright.trace.model import UNKNOWN, Ints
-from gridwright.vendors.names import library_of
+from gridwright.vendors.names import is_collective, library_of
 
 ID = "small-grid"
 _SMALLEST_GPU = 16  # multiprocessors, assumed where the trace does not tell
@@ -27,9 +27,7 @@ def find(case: Case) -> Answer:
     blocks = np.minimum(blocks_of(kernels, int(full.max())), full)
     small = (2 * blocks <= full) & (kernels.duration >= _SHORTEST_NS)
     # Collectives keep to a few blocks on purpose.
-    names = np.unique(kernels.name[small]).tolist()
-    collectives = [n for n in names if library_of(case.trace.names[n]) in ("NCCL", "RCCL")]
-    small &= ~np.isin(kernels.name, collectives)
+    small &= ~np.array([is_collective(name) for name in case.trace.names])[kernels.name]
 
     lost = np.where(small, kernels.duration * (1 - blocks / full), 0).astype(np.int64)
     if lost.sum() >= WORTHWHILE * case.examined_ns:
@@ -68,7 +66,7 @@ def _finding(case: Case, lost: Ints, size: Ints) -> Finding:
         fix = "A library chose this grid from the problem's size: batch more work into each call"
     else:
         fix = (
-            f"Launch at least a block for each {unit}, and better several (`gridwright tune` finds "
+            f"Launch at least a block for each {unit}, and better several (gridwright tune finds "
             "the size where the kernel allows it)"
         )
     return Finding(

@@ -1,0 +1,85 @@
+"""How the CPU time and memory of analysis and rendering grow with ten times the launches.
+
+    python benchmarks/analysis_scaling.py [LAUNCHES]
+
+The traces are made up in memory, so reading a file is no part of the figures.
+"""
+
+import io
+import sys
+import time
+import tracemalloc
+
+import numpy as np
+from rich.console import Console
+
+from gridwright.analysis.summary import summarize
+from gridwright.output.analysis import show_summary
+from gridwright.trace.model import CallKind, Calls, Kernels, Trace
+from gridwright.vendors.device import Device
+
+SHAPES = ((200, 1), (200, 8), (3000, 1), (3000, 300))  # distinct kernels, streams
+
+
+def made_up_trace(launches: int, names: int, streams: int) -> Trace:
+    random = np.random.default_rng(0)
+    duration = random.integers(2_000, 40_000, (streams, launches // streams))
+    end = (duration + random.integers(1_000, 20_000, duration.shape)).cumsum(axis=1)
+    order = np.argsort(end - duration, axis=None)
+    start, end = (end - duration).ravel()[order], end.ravel()[order]
+    name, row = random.integers(0, names, len(order)), np.arange(len(order))
+    ones = np.ones_like(row)
+    common = {"process": ones, "correlation": row}
+    kernels = Kernels.of(
+        **common,
+        start=start,
+        end=end,
+        name=name,
+        device=0 * ones,
+        stream=order // duration.shape[1],
+        grid=np.column_stack([1 + name % 300 * random.integers(1, 4, len(row)), ones, ones]),
+        block=np.column_stack([128 * ones, ones, ones]),
+    )
+    kind = CallKind.LAUNCH * ones
+    return Trace(
+        formats=("made-up",),
+        vendor="nvidia",
+        names=[
+            f"void at::each<4, at::Op{n}<float>, std::array<char*, 2>>(int)" for n in range(names)
+        ],
+        labels=["cudaLaunchKernel"],
+        kernels=kernels,
+        calls=Calls.of(**common, start=start - 9000, end=start - 5000, kind=kind, name=0 * ones),
+        devices={0: Device("nvidia", multiprocessors=132)},
+    )
+
+
+def cost(trace: Trace) -> tuple[float, float]:
+    """The least CPU seconds of three runs, and the peak in megabytes."""
+
+    def run() -> float:
+        before = time.process_time()
+        show_summary(Console(file=io.StringIO(), width=80, markup=False), summarize(trace))
+        return time.process_time() - before
+
+    seconds = min(run() for _ in range(3))
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 1e6
+
+
+def main() -> None:
+    launches = int(sys.argv[1]) if sys.argv[1:] else 200_000
+    print(f"kernels streams | {launches:,} launches | ten times as many")
+    for names, streams in SHAPES:
+        small, large = (cost(made_up_trace(n, names, streams)) for n in (launches, 10 * launches))
+        print(
+            f"{names:7} {streams:7} | {small[0]:.3f} s {small[1]:4.0f} MB | "
+            f"{large[0] / small[0]:.1f} × the time, {large[1] / small[1]:.1f} × the memory"
+        )
+
+
+if __name__ == "__main__":
+    main()

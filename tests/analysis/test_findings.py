@@ -1,0 +1,207 @@
+import pytest
+from analysis.made_up import IN, OUT, Program, loop
+
+from gridwright import read_trace
+from gridwright.analysis.summary import summarize
+from gridwright.trace.model import CallKind
+
+STREAM_FAULTS = {"pageable-copies", "no-overlap", "host-bound", "queue-limit"}
+
+
+@pytest.mark.parametrize(
+    ("file", "present", "absent"),
+    [
+        ("pipeline", set(), None),
+        ("pipeline_graph", set(), None),
+        ("pipeline_graph_opaque", {"hidden-graph-kernels"}, None),
+        ("pipeline_small", {"launch-bound"}, None),
+        ("streams_one", {"no-overlap", "small-grid"}, None),
+        ("streams_pinned", set(), None),
+        ("streams_pageable", {"pageable-copies"}, {"host-bound", "queue-limit"}),
+        ("streams_host_bound", {"host-bound"}, None),
+        ("streams_4_queues", {"queue-limit"}, STREAM_FAULTS - {"queue-limit"}),
+        ("streams_16_queues", set(), None),
+        ("trigger", set(), None),
+    ],
+)
+def test_real_recordings(shared, file, present, absent):
+    """`absent` is None where nothing else may be found."""
+    findings = read_trace(shared / "traces/recorded" / f"{file}.sqlite").summary().findings
+    found = {finding.id for finding in findings}
+    assert found == present if absent is None else present <= found and not found & absent
+    assert [f.gain_ns for f in findings] == sorted((f.gain_ns for f in findings), reverse=True)
+    assert all(f.window_ns[0] < f.window_ns[1] and 0 < f.gain_percent <= 100 for f in findings)
+
+
+def test_a_healthy_trace_has_no_findings():
+    assert loop(101, 100).findings() == {}
+
+
+def slices(vendor="nvidia", streams=1, pageable=0, size=1 << 20):
+    """Copy in, kernel and copy out, each waiting for the one before."""
+    program = Program(vendor)
+    for turn in range(12):
+        time, stream = 3000 * turn, turn % streams
+        program.copy(IN, time, time + 1000, pageable, size, stream=stream)
+        program.kernel("step", time + 1000, time + 2000, stream=stream)
+        program.copy(OUT, time + 2000, time + 3000, pageable, size, stream=stream)
+    return program
+
+
+@pytest.mark.parametrize(
+    ("vendor", "call"), [("nvidia", "cudaMallocHost"), ("amd", "hipHostMalloc")]
+)
+def test_pageable_copies_are_named_in_the_vendors_terms(vendor, call):
+    finding = slices(vendor, pageable=1).findings()["pageable-copies"]
+    assert finding.gain_ns == 22_000_000
+    assert call in finding.fix
+
+
+def test_tiny_pageable_copies_are_no_fault():
+    assert "pageable-copies" not in slices(pageable=1, size=4).findings()
+
+
+def test_loading_once_is_no_fault_unless_it_dominates():
+    assert loop(101, 100).copy(IN, -2000, 0, pageable=1).findings() == {}
+    assert "pageable-copies" in loop(101, 100).copy(IN, -9000, 0, pageable=1).findings()
+
+
+def test_a_single_pass_is_judged_with_its_copies():
+    program = Program().copy(IN, 0, 300).kernel("once", 300, 1300).copy(OUT, 1300, 1600)
+    assert program.findings()["no-overlap"].gain_ns == 600_000
+
+
+def test_the_fix_for_taking_turns_depends_on_how_the_work_was_issued():
+    assert "Cut the data into slices" in slices().findings()["no-overlap"].fix
+    assert "Issue all copies in" in slices(streams=4).findings()["no-overlap"].fix
+
+
+def test_copies_out_that_wait_for_all_copies_in():
+    program = Program()
+    for n in range(8):
+        program.copy(IN, 100 * n, 100 * n + 100, stream=n)
+        program.kernel("step", 100 * n + 100, 100 * n + 150, stream=n)
+        program.copy(OUT, 800 + 100 * n, 900 + 100 * n, stream=n)
+    finding = program.findings()["no-overlap"]
+    assert "copies in and copies out never overlap" in finding.evidence
+    assert "issued in batches" in finding.fix
+
+
+def queued(vendor="nvidia", blocks=4, events=False, **more):
+    """Twelve streams with all their work submitted at once, run four at a time."""
+    program = Program(vendor)
+    for stream in range(12):
+        if events:
+            program.call(CallKind.STREAM_WAIT, -20, -19, stream=stream if events == "own" else -1)
+        time = 1000 * (stream // 4)
+        columns = {"queue": stream % 4} if vendor == "amd" else {}
+        program.kernel(
+            "step", time, time + 1000, blocks, stream=stream, asked=-5, **columns, **more
+        )
+    return program
+
+
+def test_queue_limit_names_the_variable_and_a_value():
+    assert "CUDA_DEVICE_MAX_CONNECTIONS=12" in queued().findings()["queue-limit"].fix
+
+
+def test_shared_queues_show_without_host_calls():
+    finding = queued("amd").findings(calls=None, devices={})["queue-limit"]
+    assert "12 streams on 4 queues" in finding.evidence
+    assert "GPU_MAX_HW_QUEUES=12" in finding.fix
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [{"blocks": 500}, {"events": "own"}, {"events": "unknown"}, {"kind": CallKind.GRAPH_LAUNCH}],
+)
+def test_waiting_for_another_reason_is_no_queue_limit(reason):
+    assert "queue-limit" not in queued(**reason).findings()
+
+
+def test_host_bound_gives_amdahls_bound_and_the_sharers():
+    program = loop(4000, 1000, count=201).call(CallKind.OTHER, 1000, 400_000, "cudaFree")
+    finding = program.findings()["host-bound"]
+    assert finding.gain_ns == 600_000_000
+    assert "1.33×" in finding.evidence
+    assert "50% of that in cudaFree" in finding.evidence
+    assert "4 such processes" in finding.fix
+
+
+def test_waiting_with_work_submitted_is_not_the_hosts_fault():
+    assert loop(4000, 1000, asked=-5).findings() == {}
+
+
+def test_launch_bound_counts_the_gaps_that_a_graph_would_close():
+    assert loop(10, 3).findings()["launch-bound"].gain_ns == 49 * 7000
+    assert loop(10, 3, kind=CallKind.GRAPH_LAUNCH).findings() == {}
+    assert loop(10, 3, count=5).findings() == {}
+
+
+def test_a_fault_on_one_of_two_gpus_names_it():
+    program = loop(4000, 1000, device=1).kernel("long", 0, 200_000)
+    finding = program.findings()["host-bound"]
+    assert finding.device == 1
+    assert "1 of 2 GPUs" in finding.evidence
+
+
+def test_small_grid_gains_the_idle_multiprocessors():
+    finding = loop(100, 100, blocks=10).findings()["small-grid"]
+    assert finding.kernels == ["step"]
+    assert finding.gain_percent == pytest.approx(90, abs=0.1)
+
+
+def test_small_grids_that_do_no_harm():
+    beside_a_large_one = loop(100, 100, blocks=10).kernel("large", 0, 5000, stream=2)
+    assert beside_a_large_one.findings() == {}
+    assert loop(3, 3, blocks=1).findings() == {}
+    assert loop(100, 100, blocks=2, name="ncclDevKernel_AllReduce(ncclComm*)").findings() == {}
+
+
+def test_low_lockstep_blames_the_kernel():
+    program = (
+        loop(100, 100).kernel("walk", 5000, 10_000).sample("step").sample("walk", lockstep=0.2)
+    )
+    finding = program.findings()["low-lockstep"]
+    assert (finding.kernels, finding.gain_ns) == (["walk"], 4_000_000)
+
+
+def test_naive_convolutions_get_a_switch_for_each_direction_seen():
+    program = loop(100, 100, vendor="amd")
+    program.kernel("naive_conv_ab_nonpacked_fwd_nchw_float_double_float.kd", -9000, -6000)
+    program.kernel("naive_conv_ab_nonpacked_wrw_nchw_float_double_float.kd", -6000, 0)
+    finding = program.findings()["warm-up"]
+    assert "3 ms forward and 6 ms backward weights" in finding.evidence
+    assert "NAIVE_CONV_FWD=0" in finding.fix
+    assert "NAIVE_CONV_WRW=0" in finding.fix
+    assert "NAIVE_CONV_BWD" not in finding.fix
+    assert program.summary(skip_warm_up=True).findings == []
+
+
+def network(first_pass):
+    program = Program()
+    for turn, name in enumerate([*first_pass, *["cudnn::winner", "relu"] * 10]):
+        program.kernel(name, 100 * turn, 100 * turn + 100)
+    return program
+
+
+def test_candidates_in_a_row_are_a_search_but_layers_are_not():
+    rivals = [f"cudnn::algorithm{n}" for n in range(4)]
+    assert network(rivals).findings()["warm-up"].gain_ns == 400_000
+    assert network([name for rival in rivals for name in (rival, "relu")]).findings() == {}
+
+
+def test_graphs_that_left_no_record_are_not_taken_for_an_idle_gpu():
+    program = loop(4000, 1000).call(CallKind.GRAPH_LAUNCH, 1100, 1110)
+    assert list(program.findings()) == ["hidden-graph-kernels"]
+
+
+def test_missing_evidence_names_the_recording_that_would_have_it():
+    summary = summarize(loop(101, 100, vendor="amd").trace(copies=None))
+    recordings = {entry.id: entry.recording for entry in summary.unchecked}
+    assert recordings.keys() == {"pageable-copies", "no-overlap", "low-lockstep"}
+    assert recordings["no-overlap"].startswith("rocprofv3")
+
+
+def test_the_gaps_of_a_run_that_read_counters_are_not_findings():
+    assert loop(4000, 1000).sample("step").findings(formats=("counters",)) == {}
