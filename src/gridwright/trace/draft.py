@@ -41,6 +41,7 @@ TABLES: dict[str, type[Table]] = {
 }
 
 DAMAGED = "damaged or cut off"
+NAMELESS = "the name is missing"
 IMPOSSIBLE = "the times are impossible"
 
 

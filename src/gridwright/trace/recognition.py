@@ -14,6 +14,7 @@ _NSYS_REPORT = b"NVIDIA Tegra Profiler Report"
 _NCU_REPORT = b"NVR\0"
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*\{)')
 _ROCPROF_JSON = re.compile(rb'"traceEvents"\s*:\s*\[\s*\{\s*\}|"BeginNs"')
+_STRAY_NULS = 4  # more than these at the start, and the file is no text
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"BZh9": "compressed with bzip2",
@@ -73,7 +74,7 @@ def _read_database(source: Source) -> list[Draft]:
 
 def _read_text(source: Source) -> list[Draft]:
     head = next(source.text_chunks(), b"")
-    if b"\0" in head[:512]:
+    if head.count(b"\0", 0, 512) > _STRAY_NULS:
         return []
     if not _JSON.match(head):
         return _read_printed(source)

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.draft import Draft
 from gridwright.trace.model import UNKNOWN, Copies, Ints, Kernels, Memsets
 from gridwright.trace.readers.copy_names import direction_named, is_pageable
-from gridwright.trace.readers.sheets import Batch
+from gridwright.trace.readers.sheet_columns import Batch
 from gridwright.trace.timestamps import NO_TIME
 from gridwright.vendors.device import Device
 
 _COPY = re.compile(r"\[CUDA (memcpy|Unified Memory memcpy)|\[Unified Memory memcpy", re.IGNORECASE)
 _MEMSET = re.compile(r"\[CUDA memset", re.IGNORECASE)
+_LAUNCH_ID = re.compile(r" \[\d+\]$")  # nvprof adds it
 _DEVICE = re.compile(r"(.*?)\s*\((\d{1,9})\)")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Spelling:
     """One tool's names for the columns."""
 
     grid: str
@@ -33,44 +34,44 @@ class Layout:
     byte_units: Mapping[str, int]
 
 
-def add_rows(draft: Draft, batch: Batch, names: list[str], layout: Layout) -> None:
+def add_rows(draft: Draft, batch: Batch, spelling: Spelling) -> None:
+    batch = batch.named("Name")
+    names = [_LAUNCH_ID.sub("", name) for name in batch.texts("Name")]
     start, duration = batch.times("Start"), batch.times("Duration")
     work = {
         "start": start,
         "end": np.where((start == NO_TIME) | (duration < 0), NO_TIME, start + duration),
         "device": batch.identifiers("Device"),
-        "stream": batch.integers(layout.stream),
+        "stream": batch.integers(spelling.stream),
         "correlation": batch.integers("CorrId", "Correlation_ID"),
     }
-    grid, size = batch.triples(layout.grid), _bytes(batch, layout.size, layout)
+    grid, size = batch.triples(spelling.grid), _bytes(batch, spelling.size, spelling)
     is_copy = np.array([bool(_COPY.match(name)) for name in names], bool)
     is_memset = np.array([bool(_MEMSET.match(name)) for name in names], bool)
-    is_named = np.array([bool(name) for name in names], bool)
-    is_kernel = ~is_copy & ~is_memset & is_named & (grid[:, 0] != UNKNOWN)
+    is_kernel = ~is_copy & ~is_memset & (grid[:, 0] != UNKNOWN)
     kernels = Kernels.of(
         **work,
         name=draft.names.numbers(names),
         grid=grid,
-        block=batch.triples(layout.block),
-        registers=batch.integers(layout.registers),
-        static_shared=_bytes(batch, layout.static_shared, layout),
-        dynamic_shared=_bytes(batch, layout.dynamic_shared, layout),
+        block=batch.triples(spelling.block),
+        registers=batch.integers(spelling.registers),
+        static_shared=_bytes(batch, spelling.static_shared, spelling),
+        dynamic_shared=_bytes(batch, spelling.dynamic_shared, spelling),
     )
     copies = Copies.of(
         **work,
         size=size,
         direction=list(map(direction_named, names)),
-        pageable=list(map(is_pageable, *map(batch.texts, layout.memory_kinds))),
+        pageable=list(map(is_pageable, *map(batch.texts, spelling.memory_kinds))),
     )
     memsets = Memsets.of(**work, size=size)
     draft.add(kernels.take(is_kernel), copies.take(is_copy), memsets.take(is_memset))
-    draft.left_out[DAMAGED] += int(np.count_nonzero(~is_named))
-    others = is_named & ~(is_kernel | is_copy | is_memset)
+    others = ~(is_kernel | is_copy | is_memset)
     draft.set_aside["rows with no grid, such as page faults and host calls"] += int(others.sum())
     for found in filter(None, map(_DEVICE.fullmatch, set(batch.texts("Device")))):
         draft.devices[int(found[2])] = Device("nvidia", name=found[1], warp_size=32)
 
 
-def _bytes(batch: Batch, column: str, layout: Layout) -> Ints:
-    scale = layout.byte_units.get(batch.unit(column))
+def _bytes(batch: Batch, column: str, spelling: Spelling) -> Ints:
+    scale = spelling.byte_units.get(batch.unit(column))
     return batch.integers(column, scale=scale) if scale else np.full(len(batch.rows), UNKNOWN)

@@ -3,15 +3,19 @@
 from gridwright.trace.draft import Draft
 from gridwright.trace.readers import ncu_csv, nsys_csv, nvprof_csv, rocprof_csv, rocprofv3_csv
 from gridwright.trace.readers.sheets import Sheet
-from gridwright.trace.source import Source
+from gridwright.trace.source import NotATraceError, Source
 
-_READERS = (ncu_csv, nsys_csv, nvprof_csv, rocprofv3_csv, rocprof_csv)
+# In this order, since a header may have all that a later layout asks for.
+_MODULES = (ncu_csv, nsys_csv, nvprof_csv, rocprofv3_csv, rocprof_csv)
+_LAYOUTS = {name: layout for module in _MODULES for name, layout in module.LAYOUTS.items()}
+_READERS = {name: module.read for module in _MODULES for name in module.LAYOUTS}
 
 
 def read(source: Source) -> list[Draft]:
-    sheet = Sheet(source, lambda header: any(reader.recognises(header) for reader in _READERS))
+    sheet = Sheet(source, _LAYOUTS)
     drafts = []
     while sheet.next_table():
-        reader = next(reader for reader in _READERS if reader.recognises(sheet.header))
-        drafts.append(reader.read(sheet))
+        drafts.append(_READERS[sheet.format_name](sheet))
+    if sheet.near_miss and not drafts:
+        raise NotATraceError(f"{source.path}: {sheet.near_miss}; give it as the profiler wrote it")
     return drafts

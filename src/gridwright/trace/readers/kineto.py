@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Raw, Struct, field
 
 from gridwright.trace.columns import blocks, either, integers, looked_up, triples
-from gridwright.trace.draft import DAMAGED, Clock, Draft
+from gridwright.trace.draft import NAMELESS, Clock, Draft
 from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Memsets, Ranges, Work
 from gridwright.trace.readers import amd, chrome
 from gridwright.trace.readers.copy_names import direction_named, is_pageable
@@ -105,7 +105,7 @@ class _Reader:
 
     def add_kernels(self, events: list[_Event]) -> None:
         named = [event for event in events if event.name]
-        self.draft.left_out[DAMAGED] += len(events) - len(named)
+        self.draft.left_out[NAMELESS] += len(events) - len(named)
         arguments = [event.args for event in named]
         self.draft.add(
             Kernels.of(

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 
 from gridwright.trace.draft import DAMAGED, Draft
 from gridwright.trace.readers.ncu_metrics import NAMES, Launch, add_launches, metric_named, triple
-from gridwright.trace.readers.sheets import Batch, Header, Sheet
+from gridwright.trace.readers.sheet_columns import Batch, Layout
+from gridwright.trace.readers.sheets import Sheet
 
 _VALUE = ("Metric Value", "Average")
-
-
-def recognises(header: Header) -> bool:
-    if not header.has("Kernel Name", "Process ID"):
-        return False
-    return header.has("ID") or header.has("Invocations")
+_LAUNCH: Layout = (("ID", "Invocations"), "Process ID", "Kernel Name")
+LAYOUTS: dict[str, Layout] = {
+    "ncu-details-csv": (*_LAUNCH, "Metric Name", "Metric Unit", _VALUE),
+    "ncu-raw-csv": _LAUNCH,
+}
 
 
 def read(sheet: Sheet) -> Draft:
+    draft = Draft(sheet.source, sheet.format_name, "nvidia")
     is_details = sheet.header.has("Metric Name")
-    draft = Draft(sheet.source, "ncu-details-csv" if is_details else "ncu-raw-csv", "nvidia")
+    if is_details and (lacking := sheet.header.lacks(LAYOUTS["ncu-details-csv"])):
+        raise sheet.source.error(f"Nsight Compute's details page, but with no column {lacking[0]}")
     add_launches(draft, _details(sheet, draft) if is_details else _raw(sheet, draft))
     return draft
 
@@ -31,13 +33,15 @@ def _details(sheet: Sheet, draft: Draft) -> list[Launch]:
 
     launches: dict[tuple[str, ...], Launch] = {}
     # A summary has no ID, and a row for each shape of a kernel on each device.
-    identity = ("ID", "Process ID", "Kernel Name", "Grid Size", "Block Size", "Device")
+    shape = ("Kernel Name", "Grid Size", "Block Size", "Device")
+    columns = ("Process ID", *(("ID",) if header.has("ID") else shape))
     for batch in _launch_rows(sheet.batches(draft, padded), draft):
-        identities = list(zip(*map(batch.texts, identity), strict=True))
-        first = {identity: at for at, identity in reversed(list(enumerate(identities)))}
-        is_new = [first[one] == at and one not in launches for at, one in enumerate(identities)]
-        new = (identity for identity, keep in zip(identities, is_new, strict=True) if keep)
-        launches.update(zip(new, _launches(batch.where(is_new)), strict=True))
+        identities = list(zip(*map(batch.texts, columns), strict=True))
+        new: dict[tuple[str, ...], list[str]] = {}
+        for identity, row in zip(identities, batch.rows, strict=True):
+            if identity not in launches:
+                new.setdefault(identity, row)
+        launches.update(zip(new, _launches(batch.of_rows(list(new.values()))), strict=True))
         metrics = map(metric_named, batch.texts("Metric Name"))
         for one, metric, value, unit in zip(
             identities, metrics, batch.texts(*_VALUE), batch.texts("Metric Unit"), strict=True
@@ -61,9 +65,8 @@ def _raw(sheet: Sheet, draft: Draft) -> Iterator[Launch]:
 def _launch_rows(batches: Iterator[Batch], draft: Draft) -> Iterator[Batch]:
     for batch in batches:
         counted = batch.integers("ID", "Invocations") >= 0
-        whole = [ok and bool(n) for ok, n in zip(counted, batch.texts("Kernel Name"), strict=True)]
-        draft.left_out[DAMAGED] += whole.count(False)
-        yield batch.where(whole)
+        draft.left_out[DAMAGED] += int((~counted).sum())
+        yield batch.where(counted).named("Kernel Name")
 
 
 def _launches(batch: Batch) -> list[Launch]:

@@ -12,7 +12,7 @@ import numpy as np
 from gridwright.trace.draft import Draft
 from gridwright.trace.model import UNKNOWN, Counters, Floats, Kernels, Total
 from gridwright.trace.readers.notation import NANOSECONDS
-from gridwright.trace.readers.sheets import key
+from gridwright.trace.readers.sheet_columns import key
 from gridwright.vendors.device import Device, Dim
 
 RESOURCE_METRIC = "SM active cycles × SM throughput"

@@ -43,6 +43,12 @@ class Notation:
             text = whole.replace(_OTHER_MARK[mark], "") + "." * len(found) + fraction
         return Decimal(text) if _PLAIN.fullmatch(text) else None
 
+    def count(self, text: str) -> Decimal | None:
+        """As `number`, for what has no fraction, so that `4.096` leaves no doubt."""
+        if _AMBIGUOUS.fullmatch(text):
+            return Decimal(text[:-4] + text[-3:])
+        return self.number(text)
+
     def _file_mark(self, text: str) -> str:
         mark = self._likeliest_mark or self._usual_mark
         if mark is None:

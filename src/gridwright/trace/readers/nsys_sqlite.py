@@ -7,7 +7,7 @@ import numpy as np
 
 from gridwright.trace.calls import call_kind, plain_call_name
 from gridwright.trace.columns import call_keys, either, looked_up, translated
-from gridwright.trace.draft import DAMAGED, Clock, Draft
+from gridwright.trace.draft import NAMELESS, Clock, Draft
 from gridwright.trace.model import (
     UNKNOWN,
     CallKind,
@@ -87,7 +87,7 @@ class _Export:
             block=np.column_stack([rows[axis] for axis in _BLOCK]),
         )
         named = kernels.name != UNKNOWN
-        self.draft.left_out[DAMAGED] += int(np.count_nonzero(~named))
+        self.draft.left_out[NAMELESS] += int(np.count_nonzero(~named))
         self.draft.add(kernels if named.all() else kernels.take(named))
 
     def read_copies(self) -> None:

@@ -1,14 +1,12 @@
 """The output of `nvprof --print-gpu-trace --csv`."""
 
-import re
-
 from gridwright.trace.draft import Draft
 from gridwright.trace.model import Copies
-from gridwright.trace.readers.cuda_rows import Layout, add_rows
-from gridwright.trace.readers.sheets import Header, Sheet
+from gridwright.trace.readers.cuda_rows import Spelling, add_rows
+from gridwright.trace.readers.sheet_columns import Layout
+from gridwright.trace.readers.sheets import Sheet
 
-_LAUNCH_ID = re.compile(r" \[\d+\]$")
-_LAYOUT = Layout(
+_SPELLING = Spelling(
     grid="Grid",
     block="Block",
     registers="Registers Per Thread",
@@ -19,14 +17,11 @@ _LAYOUT = Layout(
     memory_kinds=("SrcMemType", "DstMemType"),
     byte_units={unit: 1024**power for power, unit in enumerate(("b", "kb", "mb", "gb"))},
 )
-
-
-def recognises(header: Header) -> bool:
-    return header.has("Start", "Duration", "Grid X", "Name")
+LAYOUTS: dict[str, Layout] = {"nvprof-csv": ("Start", "Duration", "Grid X", "Name")}
 
 
 def read(sheet: Sheet) -> Draft:
-    draft = Draft(sheet.source, "nvprof-csv", "nvidia")
+    draft = Draft(sheet.source, sheet.format_name, "nvidia")
     draft.add(Copies.of())
     sheet.read_units()
     for batch in sheet.batches(draft):
@@ -35,5 +30,5 @@ def read(sheet: Sheet) -> Draft:
                 "the row of units under the header is missing, and nvprof's units vary; "
                 "give the file as nvprof wrote it"
             )
-        add_rows(draft, batch, [_LAUNCH_ID.sub("", name) for name in batch.texts("Name")], _LAYOUT)
+        add_rows(draft, batch, _SPELLING)
     return draft

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gridwright.trace.columns import blocks, either, integers, looked_up, translated
-from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.draft import NAMELESS, Draft
 from gridwright.trace.model import UNKNOWN, Ints, Kernels
 from gridwright.trace.readers import amd, amd_counters
 from gridwright.trace.readers.database import Database
@@ -90,7 +90,7 @@ class _Run:
             block=block,
         )
         named = kernels.name != UNKNOWN
-        self.draft.left_out[DAMAGED] += int(np.count_nonzero(~named))
+        self.draft.left_out[NAMELESS] += int(np.count_nonzero(~named))
         self._add_with_counters(kernels.take(named), rows["event_id"][named])
 
     def _add_with_counters(self, kernels: Kernels, events: Ints) -> None:

@@ -3,16 +3,15 @@
 rocprofv3's `counter_collection.csv` is of this kind too.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gridwright.trace.columns import blocks, flat
-from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.draft import Draft
 from gridwright.trace.model import Ints, Kernels
 from gridwright.trace.readers import amd, amd_counters
 from gridwright.trace.readers.rocprofv3_csv import mark_run
-from gridwright.trace.readers.sheets import Batch, Header, Sheet, key
+from gridwright.trace.readers.sheet_columns import Batch, Header, Layout, key
+from gridwright.trace.readers.sheets import Fit, Sheet
 
 _START, _END = ("Start_Timestamp", "BeginNs"), ("End_Timestamp", "EndNs")
 _DISPATCH, _DEVICE = ("Dispatch_ID", "Index"), ("GPU_ID", "Agent_Id")
@@ -21,19 +20,19 @@ _COUNTER_PREFIXES = tuple(
     map(key, ("SQ_", "GRBM_", "TCC_", "TCP_", "TA_", "TD_", "CPC_", "CPF_", "SPI_", "GL2C_"))
 )
 _DERIVED_COUNTERS = ("valu", "salu", "fetchsize", "writesize", "wavefronts", "l2cache", "memunit")
-
-
-def recognises(header: Header) -> bool:
-    identified = header.has("Kernel_Name") and header.place(*_DISPATCH) is not None
-    return identified and header.place(*_START, *_GRID) is not None and not header.has("Kind")
+LAYOUTS: dict[str, Layout] = {"rocprof-csv": (_DISPATCH, "Kernel_Name", (*_START, *_GRID))}
 
 
 def read(sheet: Sheet) -> Draft:
     header = sheet.header
+    if header.has("Grid_Size_X"):
+        raise sheet.source.error("rocprofv3's kernel trace, but a column of timestamps is missing")
     draft = Draft(sheet.source, _format_name(header), "amd")
     mark_run(draft)
     draft.has_timeline = draft.has_durations = header.place(*_START) is not None
-    batches = (_named(batch, draft) for batch in sheet.batches(draft, _fitter(header)))
+    if draft.has_timeline and header.place(*_END) is None:
+        raise sheet.source.error(f"has start times, but no column {' or '.join(_END)}")
+    batches = (batch.named("Kernel_Name") for batch in sheet.batches(draft, _fitter(header)))
     if header.has("Counter_Name", "Counter_Value"):
         table = _LongTable(draft)
         for batch in batches:
@@ -60,7 +59,7 @@ def _format_name(header: Header) -> str:
     return "rocprofv2-csv" if from_v2 else "rocprof-compute-csv"
 
 
-def _fitter(header: Header) -> Callable[[list[str]], list[str] | None]:
+def _fitter(header: Header) -> Fit:
     signal = header.place("sig")
 
     def fit(cells: list[str]) -> list[str] | None:
@@ -70,12 +69,6 @@ def _fitter(header: Header) -> Callable[[list[str]], list[str] | None]:
         return [*cells[:signal], "", "", *cells[signal:]]
 
     return fit
-
-
-def _named(batch: Batch, draft: Draft) -> Batch:
-    named = list(map(bool, batch.texts("Kernel_Name")))
-    draft.left_out[DAMAGED] += named.count(False)
-    return batch.where(named)
 
 
 def _kernels(batch: Batch, draft: Draft) -> Kernels:

@@ -1,36 +1,39 @@
 """rocprofv3's CSV files of kernels, copies, HIP calls, ROCTx ranges and agents."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
 from gridwright.trace.columns import blocks
-from gridwright.trace.draft import DAMAGED, Draft
+from gridwright.trace.draft import Draft
 from gridwright.trace.model import Copies, Ints, Kernels
 from gridwright.trace.readers import amd
-from gridwright.trace.readers.sheets import Batch, Header, Sheet
+from gridwright.trace.readers.sheet_columns import Batch, Layout
+from gridwright.trace.readers.sheets import Sheet
 
 _FILE_NAME = re.compile(
     r"(.*?)_?(kernel_trace|memory_copy_trace|[a-z]+_api_trace|regions_trace|agent_info"
     r"|counter_collection)\.csv(\.gz)?",
     re.IGNORECASE,
 )
-
-
-def recognises(header: Header) -> bool:
-    return any(header.has(*columns) for columns, _ in _TABLES.values())
+_TIMES = ("Start_Timestamp", "End_Timestamp")
+LAYOUTS: dict[str, Layout] = {
+    "rocprofv3-kernel-csv": ("Kernel_Name", *_TIMES, "Grid_Size_X"),
+    "rocprofv3-copy-csv": ("Direction", *_TIMES),
+    "rocprofv3-api-csv": ("Domain", "Function", *_TIMES),
+    "rocprofv3-agent-csv": ("Agent_Type", "Cu_Count"),
+}
 
 
 def read(sheet: Sheet) -> Draft:
-    name = next(name for name, (columns, _) in _TABLES.items() if sheet.header.has(*columns))
-    draft = Draft(sheet.source, f"rocprofv3-{name}-csv", "amd")
+    draft = Draft(sheet.source, sheet.format_name, "amd")
     draft.run = str(sheet.source.path.parent)  # files that were renamed may still belong together
     mark_run(draft)
-    if name == "copy":
+    add = _ADDERS[sheet.format_name]
+    if add is _add_copies:
         draft.add(Copies.of())
     for batch in sheet.batches(draft):
-        _TABLES[name][1](draft, batch)
+        add(draft, batch)
     return draft
 
 
@@ -59,9 +62,7 @@ def _work(batch: Batch) -> dict[str, Ints]:
 
 
 def _add_kernels(draft: Draft, batch: Batch) -> None:
-    named = list(map(bool, batch.texts("Kernel_Name")))
-    draft.left_out[DAMAGED] += named.count(False)
-    batch = batch.where(named)
+    batch = batch.named("Kernel_Name")
     block = batch.triples("Workgroup_Size")
     vector = batch.integers("VGPR_Count"), batch.integers("Accum_VGPR_Count")
     draft.add(
@@ -113,9 +114,4 @@ def _add_agents(draft: Draft, batch: Batch) -> None:
     draft.devices.update(zip(numbers, (amd.Agent(*row).device() for row in facts), strict=True))
 
 
-_TABLES: dict[str, tuple[tuple[str, ...], Callable[[Draft, Batch], None]]] = {
-    "kernel": (("Kernel_Name", "Start_Timestamp", "End_Timestamp", "Grid_Size_X"), _add_kernels),
-    "copy": (("Direction", "Start_Timestamp", "End_Timestamp"), _add_copies),
-    "api": (("Domain", "Function", "Start_Timestamp", "End_Timestamp"), _add_regions),
-    "agent": (("Agent_Type", "Cu_Count"), _add_agents),
-}
+_ADDERS = dict(zip(LAYOUTS, (_add_kernels, _add_copies, _add_regions, _add_agents), strict=True))

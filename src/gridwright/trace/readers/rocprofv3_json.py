@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gridwright.trace.columns import blocks, integers, translated, triples
-from gridwright.trace.draft import Draft
+from gridwright.trace.draft import NAMELESS, Draft
 from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Table
 from gridwright.trace.readers import amd, amd_counters
 from gridwright.trace.readers import rocprofv3_schema as schema
@@ -130,7 +130,7 @@ class _Entry:
             device=self._devices(kernels.device),
         )
         rows = np.flatnonzero(kernels.name != UNKNOWN)
-        draft.left_out["the kernel's name is missing"] += len(kernels) - len(rows)
+        draft.left_out[NAMELESS] += len(kernels) - len(rows)
         return kernels.take(rows), rows
 
     def _devices(self, handles: Ints) -> Ints:

@@ -1,0 +1,149 @@
+"""The columns of delimited text, found by name and read as numbers and times."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from gridwright.errors import GridwrightError
+from gridwright.trace.columns import either
+from gridwright.trace.draft import NAMELESS, Draft
+from gridwright.trace.model import UNKNOWN, Floats, Ints, Mask
+from gridwright.trace.readers.notation import NANOSECONDS, Notation
+from gridwright.trace.timestamps import NO_TIME
+
+# The columns by which a table is known. A tuple among them gives a column's other names.
+Layout = tuple[str | tuple[str, ...], ...]
+
+_UNIT = re.compile(r"(.{1,200}?) ?[(\[]([^()\[\]]+)[)\]]")
+_SPACERS = re.compile(r"[\s_\-\ufeff]")
+_WHOLE_NUMBER = re.compile(r"\d+")
+_SPREADSHEET_DIGITS = 15
+_ROUNDED = "a spreadsheet has rounded its timestamps{}; give the file as the profiler wrote it"
+
+
+def key(name: str) -> str:
+    """A column's name without what tools and people vary: `Kernel_Name` is `KernelName`."""
+    return _SPACERS.sub("", name).lower()
+
+
+class Header:
+    def __init__(self, cells: Sequence[str], delimiter: str) -> None:
+        self.delimiter = delimiter
+        self.places: dict[str, int] = {}
+        self.units: dict[int, str] = {}
+        self.width = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
+        for at, cell in enumerate(cells):
+            if with_unit := _UNIT.fullmatch(cell.strip()):
+                cell, self.units[at] = with_unit.groups()
+            self.places.setdefault(key(cell), at)
+
+    def place(self, *names: str) -> int | None:
+        """Where the first of these columns is that the table has."""
+        return next((self.places[key(name)] for name in names if key(name) in self.places), None)
+
+    def lacks(self, layout: Layout) -> list[str]:
+        choices = ((need,) if isinstance(need, str) else need for need in layout)
+        return [names[0] for names in choices if self.place(*names) is None]
+
+    def has(self, *names: str) -> bool:
+        return all(key(name) in self.places for name in names)
+
+
+class Batch:
+    """Some rows, as columns. Each method takes a column's names, as different versions have it."""
+
+    def __init__(
+        self, header: Header, rows: list[list[str]], notation: Notation, draft: Draft
+    ) -> None:
+        self.header = header
+        self.rows = rows
+        self.notation = notation
+        self._draft = draft
+
+    def where(self, keep: Sequence[bool] | Mask) -> "Batch":
+        return self.of_rows([row for row, wanted in zip(self.rows, keep, strict=True) if wanted])
+
+    def of_rows(self, rows: list[list[str]]) -> "Batch":
+        return Batch(self.header, rows, self.notation, self._draft)
+
+    def named(self, *names: str) -> "Batch":
+        """The rows that have a name in this column. The others are counted as left out."""
+        keep = list(map(bool, self.texts(*names)))
+        self._draft.left_out[NAMELESS] += keep.count(False)
+        return self.where(keep)
+
+    def texts(self, *names: str) -> list[str]:
+        at = self.header.place(*names)
+        return [""] * len(self.rows) if at is None else [row[at].strip() for row in self.rows]
+
+    def integers(self, *names: str, scale: int = 1, missing: int = UNKNOWN) -> Ints:
+        if self.header.place(*names) is None:
+            return np.full(len(self.rows), missing)
+        texts = self.texts(*names)
+        try:
+            return np.array([int(text) * scale for text in texts], np.int64)
+        except (ValueError, OverflowError):
+            read = self.notation.count if scale == 1 else self.notation.number
+            values = {text: read(text) for text in set(texts)}
+            return np.array([_scaled(values[text], scale, missing) for text in texts], np.int64)
+
+    def triples(self, prefix: str) -> Ints:
+        return np.column_stack([self.integers(prefix + axis) for axis in "XYZ"])
+
+    def floats(self, *names: str) -> Floats:
+        numbers = map(self.notation.number, self.texts(*names))
+        return np.array([np.nan if value is None else float(value) for value in numbers])
+
+    def identifiers(self, *names: str) -> Ints:
+        """The last whole number in each cell, as in `Agent 4` and `NVIDIA L20 (0)`."""
+        plain = self.integers(*names)
+        if (plain != UNKNOWN).all():
+            return plain
+        texts = self.texts(*names)
+        found = {text: _WHOLE_NUMBER.findall(text) for text in set(texts)}
+        last = [int(found[text][-1][:18]) if found[text] else UNKNOWN for text in texts]
+        return either(plain, np.array(last, np.int64))
+
+    def unit(self, *names: str) -> str:
+        at = self.header.place(*names)
+        return "" if at is None else self.header.units.get(at, "").lower()
+
+    def times(self, *names: str) -> Ints:
+        """Nanoseconds, with NO_TIME for what cannot be read or has lost its digits."""
+        unit = self.unit(*names) or "ns"
+        if unit not in NANOSECONDS:
+            raise self._unknown_unit(names[0], unit)
+        times = self.integers(*names, scale=NANOSECONDS[unit], missing=NO_TIME)
+        for at, text in enumerate(self.texts(*names)):
+            if "+" in text and _lacks_digits(self.notation.number(text), NANOSECONDS[unit]):
+                times[at] = NO_TIME
+                self._warn_once(_ROUNDED.format(" to a few digits, as in 8.1097E+14"))
+        return times
+
+    def interval(self, starts: Sequence[str], ends: Sequence[str]) -> dict[str, Ints]:
+        start, end = self.times(*starts), self.times(*ends)
+        both = np.concatenate((start, end))
+        long = both[both >= 10**_SPREADSHEET_DIGITS]
+        if len(long) >= 4 and not (long % 10).any():
+            self._warn_once(_ROUNDED.format(" to 15 digits, so durations are not exact"))
+        return {"start": start, "end": end}
+
+    def _unknown_unit(self, name: str, unit: str) -> GridwrightError:
+        return self._draft.source.error(
+            f"the column {name} is in {unit[:20]!r}, which is no known unit of time"
+        )
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._draft.warnings:
+            self._draft.warnings.append(warning)
+
+
+def _scaled(value: Decimal | None, scale: int, missing: int) -> int:
+    number = missing if value is None else round(value * scale)
+    return number if abs(number) < 1 << 63 else missing
+
+
+def _lacks_digits(value: Decimal | None, scale: int) -> bool:
+    return value is not None and 10 ** int(value.as_tuple().exponent) * scale > 100
