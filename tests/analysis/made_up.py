@@ -59,7 +59,7 @@ class Program:
             name, *columns = np.array(self.samples, float).T
             tables["counters"] = Counters(name.astype(np.int64), *columns, "cycles × throughput")
         fields = {
-            "formats": ("made-up", "made-up-counters") if self.samples else ("made-up",),
+            "formats": ("made-up",),
             "vendor": self.vendor,
             "names": list(self.names),
             "labels": list(self.labels),

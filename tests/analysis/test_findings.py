@@ -132,6 +132,13 @@ def test_waiting_with_work_submitted_is_not_the_hosts_fault():
     assert loop(4000, 1000, asked=-5).findings() == {}
 
 
+def test_a_host_that_is_blocked_on_the_gpu_is_not_its_bottleneck():
+    program = loop(100, 100).call(CallKind.HOST_WAIT, 4000, 90_000).kernel("step", 90_010, 90_100)
+    summary = program.summary()
+    assert summary.findings == []
+    assert "work that the trace lacks" in summary.notes[0]
+
+
 def test_launch_bound_counts_the_gaps_that_a_graph_would_close():
     assert loop(10, 3).findings()["launch-bound"].gain_ns == 49 * 7000
     assert loop(10, 3, kind=CallKind.GRAPH_LAUNCH).findings() == {}
@@ -180,15 +187,25 @@ def test_naive_convolutions_get_a_switch_for_each_direction_seen():
 
 def network(first_pass):
     program = Program()
-    for turn, name in enumerate([*first_pass, *["cudnn::winner", "relu"] * 10]):
+    for turn, name in enumerate([*first_pass, *["implicit_convolve_sgemm", "relu"] * 10]):
         program.kernel(name, 100 * turn, 100 * turn + 100)
     return program
 
 
 def test_candidates_in_a_row_are_a_search_but_layers_are_not():
-    rivals = [f"cudnn::algorithm{n}" for n in range(4)]
+    rivals = [f"sm80_xmma_fprop_tile{n}" for n in range(4)]
     assert network(rivals).findings()["warm-up"].gain_ns == 400_000
     assert network([name for rival in rivals for name in (rival, "relu")]).findings() == {}
+
+
+def test_the_steps_of_one_algorithm_are_no_search():
+    steps = [
+        "fft2d_r2c_32x32<0>",
+        "fft2d_r2c_32x32<5>",
+        "ampere_gcgemm_64x64_nt",
+        "fft2d_c2r_32x32",
+    ]
+    assert network(steps).findings() == {}
 
 
 def test_graphs_that_left_no_record_are_not_taken_for_an_idle_gpu():
@@ -204,4 +221,4 @@ def test_missing_evidence_names_the_recording_that_would_have_it():
 
 
 def test_the_gaps_of_a_run_that_read_counters_are_not_findings():
-    assert loop(4000, 1000).sample("step").findings(formats=("counters",)) == {}
+    assert loop(4000, 1000).findings(replayed=True) == {}

@@ -40,6 +40,8 @@ class Spans(NamedTuple):
         return int(self.start[index]), int(self.end[index])
 
     def both(self, other: "Spans") -> "Spans":
+        if not len(other.start):
+            return other
         if len(other.start) == 1 and self._lies_in(other.start[0], other.end[0]):
             return self
         return at_least(2, np.append(self.start, other.start), np.append(self.end, other.end))

@@ -87,6 +87,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     busy_ns: int | None
     max_concurrency: int | None
     copies: int | None
+    serialised: bool  # the times come from a run that read counters, a kernel at a time
     origin_ns: int | None  # the start of the whole trace's first GPU work
     span_ns: int | None  # from the first kernel to the last
     lockstep: float | None  # weighted by time, over the kernels that have counters

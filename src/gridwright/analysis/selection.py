@@ -60,11 +60,6 @@ def work_of(trace: Trace) -> dict[str, Work]:
     return {name: table for name in _WORK if (table := getattr(trace, name))}
 
 
-def is_serialised(trace: Trace) -> bool:
-    """Whether the times come from the run that read the counters, a kernel at a time."""
-    return trace.counters is not None and len(trace.formats) == 1
-
-
 def narrow(trace: Trace, selection: Selection) -> View:
     starts = [int(table.start.min()) for table in work_of(trace).values() if trace.has_timeline]
     view = View(trace, abbreviated(short_names(trace.names)), min(starts, default=None))

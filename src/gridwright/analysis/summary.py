@@ -9,9 +9,9 @@ from gridwright.analysis.intervals import busy_by_label, max_concurrency, union
 from gridwright.analysis.kernels import kernel_table, program_lockstep
 from gridwright.analysis.labels import rows_by
 from gridwright.analysis.phases import range_phases
+from gridwright.analysis.remarks import notes, why_no_kernels
 from gridwright.analysis.results import Gpu, Group, Kernel, Phase, Summary
-from gridwright.analysis.selection import Selection, View, is_serialised, narrow
-from gridwright.analysis.wording import counted, listed, percent
+from gridwright.analysis.selection import Selection, View, narrow
 from gridwright.trace.model import UNKNOWN, Ints, Trace
 
 
@@ -38,6 +38,7 @@ def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
         busy_ns=sum(device.busy_ns for device in devices) if trace.has_timeline else None,
         max_concurrency=max(concurrency, default=0) if trace.has_timeline else None,
         copies=None if trace.copies is None else len(trace.copies),
+        serialised=trace.replayed,
         origin_ns=view.origin,
         span_ns=int(end.max() - start.min()) if by_device else None,
         lockstep=lockstep,
@@ -52,8 +53,8 @@ def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
         phases=[*_pattern_phases(view, selection, kernels), *range_phases(trace)],
         findings=findings,
         unchecked=unchecked,
-        notes=[*trace.notes, *_notes(view, kernels), *_copy_notes(case)],
-        warnings=[*trace.warnings, *([] if kernels else [_why_no_kernels(whole)])],
+        notes=notes(case),
+        warnings=[*trace.warnings, *([] if kernels else [why_no_kernels(whole)])],
     )
 
 
@@ -87,49 +88,3 @@ def _pattern_phases(view: View, selection: Selection, kernels: list[Kernel]) -> 
         launches, time = sum(k.launches for k in chain), sum(k.time_ns for k in chain)
         phases.append(Phase(name, None, launches, time))
     return phases
-
-
-def _notes(view: View, kernels: list[Kernel]) -> list[str]:
-    trace, notes = view.trace, []
-    if not view.has_all_kernels and trace.has_timeline:
-        notes.append("With some kernels left out, idle time and overlap were not judged.")
-    if trace.ranges and not trace.calls:
-        notes.append("With no host calls, a kernel counts for the range in which it started.")
-    if trace.has_timeline and is_serialised(trace):
-        notes.append("Reading counters runs kernels one at a time, which hides their overlap.")
-    unmeasured = [k for k in kernels if k.resource_percent is None and k.lockstep is None]
-    if 0 < len(unmeasured) < len(kernels):
-        share = percent(sum(kernel.time_percent for kernel in unmeasured), 100)
-        notes.append(
-            f"No counters for {counted(len(unmeasured), 'kernel')}, with {share} of the time: "
-            f"{listed([kernel.name for kernel in unmeasured])}."
-        )
-    return notes
-
-
-def _copy_notes(case: Case) -> list[str]:
-    """No finding names a program that copies well but too much, so this does."""
-    if not case.view.has_all_kernels or not case.kernels:
-        return []
-    only_copying = sum(line.copying.without(line.computing).length for line in case.timelines)
-    if 2 * only_copying <= case.examined_ns:
-        return []
-    return [
-        f"Copies set the pace: for {percent(only_copying, case.examined_ns)} of the time they run "
-        "with no kernel. Moving less data would gain more than tuning kernels."
-    ]
-
-
-def _why_no_kernels(whole: Trace) -> str:
-    if whole.kernels or whole.totals:
-        return "no kernel launches are left by this selection: widen it"
-    if whole.opaque_graphs:
-        cause = "they all ran inside graphs, which were recorded only as a whole"
-    elif whole.copies and not whole.calls:
-        cause = "it holds only copies, so add the file of kernels from the same run"
-    else:
-        cause = (
-            "the program launched none, launched them in a process that was not followed, or "
-            "ended before the profiler saved them; or kernel tracing was off"
-        )
-    return f"the trace has no kernels: {cause}"

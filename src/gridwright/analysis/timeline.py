@@ -16,6 +16,8 @@ from gridwright.trace.model import UNKNOWN, CallKind, Calls, Copies, Direction, 
 
 Codes = NDArray[np.int8]
 
+# Up to here a gap is what launches cost from C++ or Python. In a longer one the host is at work.
+LAUNCH_GAP_NS = 100_000
 _REPEATS = 3  # launches of a kernel on a stream, from which a program counts as a loop
 _BULK_BYTES = 64 * 1024  # a smaller copy takes its time in latency, which pinning does not cut
 
@@ -109,6 +111,16 @@ class Timeline:
     def idle(self) -> Spans:
         """The gaps in the GPU's work that no pageable copy explains."""
         return self.window.without(self.busy).without(self.staging)
+
+    @cached_property
+    def blocked(self) -> Spans:
+        """The idle time that the host spends waiting for a GPU, so on work that is not here."""
+        calls = self.calls
+        waits = np.isin(calls.kind, (CallKind.HOST_WAIT, CallKind.COPY))
+        waits &= calls.duration > LAUNCH_GAP_NS
+        if waits.any():
+            waits &= np.isin(calls.process, self.process)
+        return self.idle.both(self.during(waits))
 
     def after(self, gaps: Spans) -> Ints:
         """For each gap, the row that ends it."""

@@ -1,13 +1,14 @@
 """Where a program's start-up ends, and which kernels only served to try algorithms."""
 
+import re
+
 import numpy as np
 
 from gridwright.trace.model import Ints, Mask, Trace
-from gridwright.vendors.names import library_of
-from gridwright.vendors.terms import NAIVE_CONVOLUTION
+from gridwright.vendors.terms import CONVOLUTION, CONVOLUTION_HELPER, NAIVE_CONVOLUTION
 
 _FEW_LAUNCHES = 10  # a kernel that stops early after more than this is a stage of the real work
-_RIVALS = 3  # so many convolutions in a row, all given up later, are being compared
+_RIVALS = 4  # so many convolutions in a row, all given up later, are being compared
 
 
 def end_of_warm_up(trace: Trace) -> int | None:
@@ -41,19 +42,21 @@ def algorithm_trials(trace: Trace) -> Mask:
     order = np.argsort(kernels.start, kind="stable")
     name = kernels.name[order]
     given_up = _first_and_last(name, count)[1] < 0.75 * len(name)
-    rival = _belongs(trace, given_up, ("cuDNN", "MIOpen"))
-    if rival.sum() < _RIVALS or not (framework := _belongs(trace, ~given_up, (None,))).any():
+    rival = _found(CONVOLUTION, trace, given_up)
+    if rival.sum() < _RIVALS:
         return trials
-    burst = np.cumsum(framework[name])
+    convolves = rival | _found(CONVOLUTION, trace, ~given_up)
+    between_layers = ~convolves & ~_found(CONVOLUTION_HELPER, trace, ~convolves)
+    burst = np.cumsum(between_layers[name])
     entries = np.unique((burst * count + name)[rival[name]])
     rivals = np.bincount(entries // count, minlength=burst[-1] + 1)
-    trials[order] = given_up[name] & (rivals[burst] >= _RIVALS)
+    trials[order] = (given_up & ~between_layers)[name] & (rivals[burst] >= _RIVALS)
     return trials
 
 
-def _belongs(trace: Trace, among: Mask, libraries: tuple[str | None, ...]) -> Mask:
+def _found(pattern: re.Pattern[str], trace: Trace, among: Mask) -> Mask:
     pairs = zip(among.tolist(), trace.names, strict=True)
-    return np.array([wanted and library_of(name) in libraries for wanted, name in pairs], bool)
+    return np.array([wanted and bool(pattern.search(name)) for wanted, name in pairs], bool)
 
 
 def _first_and_last(name: Ints, count: int) -> tuple[Ints, Ints]:

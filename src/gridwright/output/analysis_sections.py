@@ -169,6 +169,8 @@ def _resource_columns(kernels: Sequence[Kernel]) -> dict[str, list[str]]:
 def _groups(summary: Summary, limit: int | None) -> list[str | Item]:
     joint = sorted((g for g in summary.groups if g.kernels[1:]), key=lambda group: -group.busy_ns)
     alone = [group.kernels[0] for group in summary.groups if not group.kernels[1:]]
+    if summary.serialised:
+        return []
     if not joint:
         return ["No two kernels overlap for long, so each can be tuned alone."] if alone[1:] else []
     rank = {kernel.name: place for place, kernel in enumerate(summary.kernels)}

@@ -1,5 +1,6 @@
 """Each vendor's words for the things that advice is about."""
 
+import re
 from typing import NamedTuple
 
 from gridwright.vendors.device import Vendor
@@ -12,7 +13,7 @@ class Terms(NamedTuple):
     allocate_pinned: str
     queue_variable: str
     default_queues: int
-    sharing: str  # how several processes come to use one GPU at once
+    sharing: str  # a clause on what processes need in order to use one GPU at once
     algorithm_search: str  # how to stop a library from timing its algorithms at each start
     full_recording: str  # a command that records kernels, copies, streams and host calls
     counter_recording: str
@@ -26,7 +27,7 @@ _NVIDIA = Terms(
     allocate_pinned="cudaMallocHost",
     queue_variable="CUDA_DEVICE_MAX_CONNECTIONS",
     default_queues=8,
-    sharing="under MPS (nvidia-cuda-mps-control -d)",
+    sharing=", under MPS (nvidia-cuda-mps-control -d)",
     algorithm_search="For short runs or changing shapes, set torch.backends.cudnn.benchmark = "
     "False, or take cuDNN's heuristic choice in place of its Find calls.",
     full_recording="gridwright profile -- PROGRAM",
@@ -40,7 +41,7 @@ _AMD = Terms(
     allocate_pinned="hipHostMalloc",
     queue_variable="GPU_MAX_HW_QUEUES",
     default_queues=4,
-    sharing="with no further set-up",
+    sharing="",
     algorithm_search="Set MIOPEN_FIND_MODE=FAST, or keep MIOPEN_USER_DB_PATH from one run to the "
     "next so that the search is made once.",
     full_recording="rocprofv3 --runtime-trace --output-format rocpd -- PROGRAM",
@@ -49,6 +50,17 @@ _AMD = Terms(
 )
 
 MOST_QUEUES = 32  # the most that CUDA accepts
+
+# The one kernel that stands for each of cuDNN's and MIOpen's convolution algorithms, and the
+# kernels that prepare its data.
+CONVOLUTION = re.compile(
+    r"fprop|dgrad|wgrad|convolve|[sh]\d*cudnn|conv2d|fft2d_c2r|winograd\w*Output|gridwise_conv"
+    r"|igemm_(?:fwd|bwd|wrw)|AsmConv|MIOpenConv|naive_conv_|grouped_conv"
+)
+CONVOLUTION_HELPER = re.compile(
+    r"(?i)gemm|gemv|cijk_|fft|winograd|nchwTo|nhwcTo|nhwcAdd|transpose|im\w*2col|col2im|offsets"
+    r"|flip_filter|SubTensorOp|scalePacked|convertTensor|workspace|fillBuffer|splitK|reduce_nhwc"
+)
 
 # MIOpen's slow reference convolutions: the direction in a kernel's name, and its switch.
 NAIVE_CONVOLUTION = "naive_conv_"

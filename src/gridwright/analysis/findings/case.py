@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gridwright.analysis.intervals import Spans
 from gridwright.analysis.results import Finding, Kernel, Unchecked
-from gridwright.analysis.selection import View, is_serialised
+from gridwright.analysis.selection import View
 from gridwright.analysis.timeline import Timeline, timelines
 from gridwright.trace.model import Trace
 from gridwright.vendors.terms import Terms, terms_of
@@ -19,8 +19,6 @@ Answer = Finding | Unchecked | None
 WORTHWHILE = 0.1
 # A profiler widens the gaps between kernels, so idle time must reach a larger share.
 WORTHWHILE_IDLE = 0.2
-# Up to here a gap is what launches cost from C++ or Python. In a longer one the host is at work.
-LAUNCH_GAP_NS = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Case:
 
     @property
     def has_real_timeline(self) -> bool:
-        return self.trace.has_timeline and not is_serialised(self.trace)
+        return self.trace.has_timeline and not self.trace.replayed
 
     @cached_property
     def timelines(self) -> list[Timeline]:

@@ -2,15 +2,9 @@
 
 import numpy as np
 
-from gridwright.analysis.findings.case import (
-    LAUNCH_GAP_NS,
-    WORTHWHILE_IDLE,
-    Answer,
-    Case,
-    on_timeline,
-)
+from gridwright.analysis.findings.case import WORTHWHILE_IDLE, Answer, Case, on_timeline
 from gridwright.analysis.intervals import union
-from gridwright.analysis.timeline import Timeline
+from gridwright.analysis.timeline import LAUNCH_GAP_NS, Timeline
 from gridwright.analysis.wording import counted, percent, time_text
 from gridwright.trace.model import CallKind
 

@@ -25,7 +25,7 @@ def find(case: Case) -> Answer:
         ID,
         title=f"Threads of a {warp} diverge",
         evidence=f"The share of a {warp}'s lanes that are active is {lanes}. Idle lanes account "
-        f"for {time_text(gain)}, {percent(gain, case.kernel_time_ns)} of all kernel time.",
+        f"for {time_text(gain)} of the kernels' {time_text(case.kernel_time_ns)}.",
         fix=f"Give the threads of a {warp} the same path and loop count: sort or bucket the work "
         f"by its length, let a {warp} share one long item, and use blocks of whole {warp}s.",
         gain_ns=gain,

@@ -60,8 +60,8 @@ def _search(case: Case) -> Finding | None:
         ID,
         title=_TITLE,
         evidence=f"{counted(len(names), 'kernel')} run back to back early on and never again, as "
-        f"when a library times its convolution algorithms. They take {time_text(gain)}, "
-        f"{percent(gain, case.kernel_time_ns)} of all kernel time.",
+        f"when a library times its convolution algorithms. They take {time_text(gain)} of "
+        f"the kernels' {time_text(case.kernel_time_ns)}.",
         fix=f"{case.terms.algorithm_search} To judge the rest, use --skip-warm-up.",
         gain_ns=gain,
         gain_percent=share_percent(gain, case.examined_ns),

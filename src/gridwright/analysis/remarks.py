@@ -1,0 +1,66 @@
+"""What a reader should know beside the findings."""
+
+from collections.abc import Iterator
+
+from gridwright.analysis.findings.case import WORTHWHILE_IDLE, Case
+from gridwright.analysis.wording import counted, listed, percent
+from gridwright.trace.model import Trace
+
+
+def notes(case: Case) -> list[str]:
+    return [*case.trace.notes, *_on_the_evidence(case), *_on_counters(case), *_on_time(case)]
+
+
+def why_no_kernels(whole: Trace) -> str:
+    if whole.kernels or whole.totals:
+        return "no kernel launches are left by this selection: widen it"
+    if whole.opaque_graphs:
+        cause = "they all ran inside graphs, which were recorded only as a whole"
+    elif whole.copies and not whole.calls:
+        cause = "it holds only copies, so add the file of kernels from the same run"
+    else:
+        cause = (
+            "the program launched none, launched them in a process that was not followed, or "
+            "ended before the profiler saved them; or kernel tracing was off"
+        )
+    return f"the trace has no kernels: {cause}"
+
+
+def _on_the_evidence(case: Case) -> Iterator[str]:
+    trace = case.trace
+    if trace.has_timeline and not case.view.has_all_kernels:
+        yield "With some kernels left out, idle time and overlap were not judged."
+    if trace.has_timeline and trace.replayed:
+        yield "Reading counters runs kernels one at a time, which hides their groups."
+    if trace.ranges and not trace.calls:
+        yield "With no host calls, a kernel counts for the range in which it started."
+
+
+def _on_counters(case: Case) -> Iterator[str]:
+    unmeasured = [k for k in case.kernels if k.resource_percent is None and k.lockstep is None]
+    if 0 < len(unmeasured) < len(case.kernels):
+        share = percent(sum(kernel.time_percent for kernel in unmeasured), 100)
+        yield (
+            f"No counters for {counted(len(unmeasured), 'kernel')}, with {share} of the time: "
+            f"{listed([kernel.name for kernel in unmeasured])}."
+        )
+
+
+def _on_time(case: Case) -> Iterator[str]:
+    """Large stretches with no kernel that no finding accounts for."""
+    if not case.view.has_all_kernels or not case.kernels:
+        return
+    whole = case.examined_ns
+    copying = sum(line.copying.without(line.computing).length for line in case.timelines)
+    if 2 * copying > whole:
+        yield (
+            f"Copies set the pace: for {percent(copying, whole)} of the time they run with no "
+            "kernel. Moving less data would gain more than tuning kernels."
+        )
+    blocked = sum(line.blocked.length for line in case.timelines)
+    if blocked > WORTHWHILE_IDLE * whole:
+        yield (
+            f"For {percent(blocked, whole)} of the time the GPU looks idle while the host waits "
+            "for it. It may be staging copies, waiting for another GPU, or running work that the "
+            "trace lacks: another process's, or work launched before the recording began."
+        )
