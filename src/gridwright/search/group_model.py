@@ -1,0 +1,157 @@
+"""What the observations of one group say about the mean cost of any of its settings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridwright.search.gaussian_process import (
+    Aspect,
+    Floats,
+    GaussianProcess,
+    Indices,
+    Prior,
+    embed,
+    evenly,
+    matern,
+    representative,
+)
+
+Setting = tuple[int, ...]  # an option index for each member
+
+# These bound the time of a round, however many members and observations there are.
+_FEATURE_BUDGET = 480
+_MODELLED_SETTINGS = 520
+_FITTED_SETTINGS = 170
+_FIT_STEPS = 6
+
+_ASSUMED_NOISE = 0.03  # until some setting has been measured twice
+_POOLED_FREEDOM = 3  # how many of a setting's own observations the group's noise counts for
+_KNEE = 0.15  # beyond this much slower than the best, it hardly matters how much slower
+_TREND = 0.1  # the part that handicaps play, in deviations of the score
+
+
+@dataclass(slots=True)
+class Tally:
+    """The observations of one setting."""
+
+    count: int = 0
+    mean: float = 0.0
+    scatter: float = 0.0  # the sum of squared deviations from the mean
+
+    def add(self, cost: float) -> None:
+        self.count += 1
+        deviation = cost - self.mean
+        self.mean += deviation / self.count
+        self.scatter += deviation * (cost - self.mean)
+
+
+class GroupFeatures:
+    """Describes settings so that options with about as many threads, or like blocks, are close."""
+
+    def __init__(self, options: Sequence[Floats], default: Setting):
+        members = len(options)
+        self._tables: list[Floats] = []
+        self.handicaps: list[Floats] = []
+        aspects = []
+        for member, sizes in enumerate(options):
+            grid, block = np.log2(np.maximum(sizes, 1)).T
+            parts = _describe(grid + block, block, max(6, _FEATURE_BUDGET // max(members, 3)))
+            self._tables.append(np.hstack(list(parts.values())))
+            self.handicaps.append(_handicap(grid + block, default[member]))
+            share = 1 / (members * len(parts))
+            aspects += [
+                Aspect(member, kind, part.shape[1], share * min(members, 4), share)
+                for kind, part in parts.items()
+            ]
+        # Data can show how a few members interact, but little more than the own effects of many.
+        self.prior = Prior(aspects, amplitude=0.7 * min(1, 4 / members))
+
+    def of(self, settings: Indices) -> Floats:
+        return np.hstack([table[at] for table, at in zip(self._tables, settings.T, strict=True)])
+
+    def trend(self, settings: Indices) -> Floats:
+        chosen = [table[at] for table, at in zip(self.handicaps, settings.T, strict=True)]
+        trend: Floats = _TREND * np.sum(chosen, axis=0) / math.sqrt(len(chosen))
+        return trend
+
+
+class GroupModel:
+    """Predicts scores: the logarithm of the mean cost, flattened where it is far from the best."""
+
+    def __init__(self, features: GroupFeatures, tallies: dict[Setting, Tally], state: Floats):
+        self._features = features
+        costs, variances, self.noise = _log_means(list(tallies.values()))
+        excess = costs - np.min(costs + np.sqrt(variances))
+        kept = _informative(excess, variances)
+        self.settings: Indices = np.array(list(tallies))[kept]
+        scores, variances = _flatten(excess[kept], variances[kept], max(_KNEE, 4 * self.noise))
+        self.scale = max(float(scores.std()), 0.05 / math.sqrt(len(scores)), self.noise / 2)
+        targets = scores / self.scale - features.trend(self.settings)
+        sample = features.of(self.settings), targets - targets.mean(), variances / self.scale**2
+        few = evenly(len(kept), _FITTED_SETTINGS)
+        rows, targets, variances = (column[few] for column in sample)
+        self.state = features.prior.fit(state, rows, targets, variances, _FIT_STEPS)
+        self._process = GaussianProcess(features.prior.weights(self.state), *sample)
+
+    def predict(self, settings: Indices) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of each setting's score."""
+        mean, deviation = self._process.predict(self._features.of(settings))
+        return self._scores(mean, settings), deviation * self.scale
+
+    def predict_jointly(self, settings: Indices) -> tuple[Floats, Floats]:
+        """The mean of each setting's score, and the covariance between them."""
+        mean, covariance = self._process.predict_jointly(self._features.of(settings))
+        return self._scores(mean, settings), covariance * self.scale**2
+
+    def _scores(self, mean: Floats, settings: Indices) -> Floats:
+        return (mean + self._features.trend(settings)) * self.scale
+
+
+def _describe(threads: Floats, block: Floats, width: int) -> dict[str, Floats]:
+    """At most `width` columns for one member, from the logarithms of its options' sizes."""
+    # Blocks such as 16 × 16 and 32 × 8 have the same sizes here, and must still be told apart.
+    twin = np.tril((threads[:, None] == threads) & (block[:, None] == block), -1).sum(axis=1)
+    load = matern(threads[:, None])
+    shape = matern(np.column_stack([threads, block / 1.5, twin]))
+    if width < 20:
+        return {"shape": embed(load + shape, width)}
+    waves = matern(np.column_stack([threads * 4, block * 2, twin * 4]))
+    return {
+        "load": embed(load, width // 6),
+        "shape": embed(shape, width // 3),
+        "waves": embed(waves, width // 2),
+    }
+
+
+def _handicap(threads: Floats, default: int) -> Floats:
+    """How unpromising each option is unmeasured: in doublings, far too few or too many threads."""
+    low, high = sorted([threads[default], np.median(threads)])
+    handicap: Floats = np.maximum(low - threads - 0.5, 0) + np.maximum(threads - high - 1, 0) / 2
+    return handicap
+
+
+def _log_means(tallies: list[Tally]) -> tuple[Floats, Floats, float]:
+    """Each setting's log mean, its variance, and the relative noise of a typical observation."""
+    counts, means, scatters = np.array([(t.count, t.mean, t.scatter) for t in tallies]).T
+    scatters /= means**2
+    repeated = (counts > 1) & (means <= max(np.median(means), 1.3 * means.min()))
+    freedom = counts[repeated] - 1
+    votes = np.minimum(freedom, 4)  # a steady leader, measured often, must not speak for all
+    pooled = (scatters[repeated] / freedom @ votes + _ASSUMED_NOISE**2) / (votes.sum() + 1)
+    variances = (_POOLED_FREEDOM * pooled + scatters) / (_POOLED_FREEDOM + counts - 1) / counts
+    # The logarithm of a noisy mean is too low on average, which would favour the least measured.
+    return np.log(means) + 0.7 * variances, variances, math.sqrt(pooled)
+
+
+def _flatten(excess: Floats, variances: Floats, knee: float) -> tuple[Floats, Floats]:
+    above = np.maximum(excess, 0) / knee
+    return np.minimum(excess, 0) + knee * np.log1p(above), variances / (1 + above) ** 2
+
+
+def _informative(excess: Floats, variances: Floats) -> Indices:
+    """A bounded choice of settings, which always has the ones that are known most surely."""
+    priority = excess.copy()
+    priority[np.argsort(variances, kind="stable")[: _MODELLED_SETTINGS // 10]] = -np.inf
+    return representative(priority, _MODELLED_SETTINGS)
