@@ -3,15 +3,40 @@
 import re
 from array import array
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from itertools import chain
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from gridwright.trace.model import UNKNOWN, Ints, Table
 
+T = TypeVar("T", bound=Table)
+
 _NUMBER = re.compile(r"(?:[A-Za-z]+[ -])?(\d{1,19})")
 _UNKNOWN_TRIPLE = (UNKNOWN, UNKNOWN, UNKNOWN)
+
+
+class Rows(Generic[T]):
+    """A table that grows in place, where joining its pieces at the end would double its memory."""
+
+    def __init__(self, kind: type[T]) -> None:
+        self._kind = kind
+        self._columns = {"start": bytearray()}
+        self._count = 0
+
+    def add(self, table: T) -> None:
+        for field in fields(table):
+            column = getattr(table, field.name)
+            if field.name not in self._columns and (column != UNKNOWN).any():
+                earlier = np.full((self._count, *column.shape[1:]), UNKNOWN)
+                self._columns[field.name] = bytearray(earlier.tobytes())
+            if field.name in self._columns:
+                self._columns[field.name] += column.tobytes()
+        self._count += len(table)
+
+    def table(self) -> T:
+        return self._kind.of(**{n: np.frombuffer(c, np.int64) for n, c in self._columns.items()})
 
 
 def integers(values: Sequence[Any], missing: int = UNKNOWN) -> Ints:
@@ -23,8 +48,11 @@ def integers(values: Sequence[Any], missing: int = UNKNOWN) -> Ints:
 
 
 def triples(values: Sequence[Any]) -> Ints:
-    whole = (v if isinstance(v, list | tuple) and len(v) == 3 else _UNKNOWN_TRIPLE for v in values)
-    return integers(list(chain.from_iterable(whole))).reshape(-1, 3)
+    if set(map(type, values)) - {list, tuple} or set(map(len, values)) != {3}:
+        values = [
+            v if type(v) in (list, tuple) and len(v) == 3 else _UNKNOWN_TRIPLE for v in values
+        ]
+    return integers(list(chain.from_iterable(values))).reshape(-1, 3)
 
 
 def flat(sizes: Ints) -> Ints:
@@ -48,7 +76,7 @@ def looked_up(keys: Ints, known_keys: Ints, values: Ints) -> Ints:
         return np.full(len(keys), UNKNOWN)
     order = np.argsort(known_keys, kind="stable")
     places = order[np.searchsorted(known_keys, keys, sorter=order).clip(max=len(order) - 1)]
-    return np.where(known_keys[places] == keys, values[places], UNKNOWN)
+    return np.where((known_keys[places] == keys) & (keys != UNKNOWN), values[places], UNKNOWN)
 
 
 def call_keys(table: Table, correlation: Ints) -> Ints:

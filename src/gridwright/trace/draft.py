@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gridwright.trace.calls import call_kind
+from gridwright.trace.columns import Rows
 from gridwright.trace.model import (
     UNKNOWN,
     Calls,
@@ -97,16 +98,17 @@ class Draft:
         self.left_out: Counter[str] = Counter()  # records, by the cause
         self.set_aside: Counter[str] = Counter()  # records that are no kernels, by what they are
         self.warnings: list[str] = []
-        self._tables: dict[type[Table], list[Any]] = {}
+        self._tables: dict[type[Table], Rows[Any]] = {}
 
     def add(self, *tables: Table) -> None:
         """Add rows. A table with none says that the format would have shown them."""
         for table in tables:
-            self._tables.setdefault(type(table), []).append(table)
+            self._tables.setdefault(type(table), Rows(type(table))).add(table)
 
     def take(self, kind: type[T]) -> T:
         """Remove the rows of one kind, for a reader to amend and add again."""
-        return kind.join(self._tables.pop(kind, []))
+        rows: Rows[T] = self._tables.pop(kind, Rows(kind))
+        return rows.table()
 
     def add_calls(self, names: list[str], **columns: Any) -> None:
         kinds = np.fromiter(map(call_kind, names), np.int64)

@@ -1,8 +1,8 @@
 """PyTorch's profiler (Kineto), on CUDA and on ROCm."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from gridwright.trace.readers.json_stream import JsonStream
 from gridwright.trace.source import NotATraceError, Source
 from gridwright.vendors.device import Device, Vendor
 
-_EVENTS_PER_TABLE = 4096  # enough to spread numpy's cost per call
+_BATCHES_AT_ONCE = 8  # spreads numpy's cost per call; events keep their chunks in memory
 _IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _SIGNATURE = (b'"schemaVersion"', b'"traceEvents"')
 _NO_STREAM = 0xFFFFFFFF
@@ -62,18 +62,19 @@ class _Rank(Struct):
 
 def read(source: Source) -> Draft:
     reader = _Reader(Draft(source, "kineto", None))
-    pending: dict[str | None, list[_Event]] = defaultdict(list)
-    for batch in chrome.events(reader.stream, _Event, reader.read_key):
-        for event in batch:
-            if event.cat in _CATEGORIES and event.ph == "X":
-                # A `Raw` points into its chunk of the file, and would keep all of it alive.
-                event.ts, event.dur = event.ts.copy(), event.dur.copy()
-                pending[event.cat].append(event)
-        for category in [c for c, events in pending.items() if len(events) >= _EVENTS_PER_TABLE]:
-            reader.add(category, pending.pop(category))
-    for category, events in pending.items():
-        reader.add(category, events)
-    return reader.finish()
+    batches = chrome.events(reader.stream, _Event, reader.read_key)
+    while True:
+        by_category: dict[str | None, list[_Event]] = {category: [] for category in _CATEGORIES}
+        batch = None
+        for batch in islice(batches, _BATCHES_AT_ONCE):
+            for event in batch:
+                if event.cat in by_category and event.ph == "X":
+                    by_category[event.cat].append(event)
+        if batch is None:
+            return reader.finish()
+        for category, events in by_category.items():
+            if events:
+                reader.add(category, events)
 
 
 class _Reader:
@@ -161,8 +162,9 @@ class _Reader:
             stream = looked_up(calls.correlation, waits.correlation, waits.stream)
             draft.add(replace(calls, stream=stream))
             self._assign_processes(calls)
+            if draft.vendor == "amd":
+                draft.add(self._in_blocks(draft.take(Kernels), calls))
         if draft.vendor != "nvidia":
-            draft.add(self._in_blocks(draft.take(Kernels), calls))
             amd.sort_out_kernels(draft)
         return draft
 

@@ -97,7 +97,6 @@ class _Run:
         table = self._table("pmc_event")
         readings = self.database.integers(table, "event_id", "pmc_id")
         launch = looked_up(readings["event_id"], events, np.arange(len(events)))
-        launch[readings["event_id"] == UNKNOWN] = UNKNOWN
         if (launch == UNKNOWN).all():
             self.draft.add(kernels)
             return
