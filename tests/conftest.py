@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from standin import build_standin
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -29,6 +30,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no ../shared beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def standin():
+    """The probe, and programs that run on a stand-in for CUDA: see standin/README.md."""
+    return build_standin(ROOT / "build")
 
 
 @pytest.fixture

@@ -1,9 +1,14 @@
 """What the probe is told to do during one start of a program."""
 
+import os
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from pathlib import Path
+from urllib.parse import quote
 
 from msgspec import Struct
 
+from gridwright.errors import GridwrightError
 from gridwright.vendors.device import Dim
 
 
@@ -67,3 +72,59 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     guard: bool = False  # put a marked zone behind each device allocation, and check it
     watch_faults: bool = False  # note GPU errors that the program is handed
     launch_limit: int = 5_000_000  # tracing stops, and says so, after this many in a process
+
+
+_ANY = "*"
+_LARGEST_AXIS = 2**32 - 1
+_LARGEST_COUNT = 2**64 - 1
+_MOST_REPEATS = 100
+
+
+def schedule_text(schedule: Schedule, libraries: Sequence[Path] = ()) -> str:
+    """The schedule as probe/schedule.cpp reads it, with the tracing libraries that it may load."""
+    limit = _count(schedule.launch_limit, "the launch limit")
+    switches = f"{schedule.guard:d} {schedule.watch_faults:d}"
+    lines = [f"gridwright-schedule 1 {schedule.tracing} {switches} {limit}"]
+    lines += [f"library {_text(str(path))}" for path in libraries]
+    first_users: dict[int, int] = {}  # the probe knows a clock by the first rule that uses it
+    for index, rule in enumerate(schedule.rules):
+        clock = _ANY if rule.clock is None else str(first_users.setdefault(rule.clock, index))
+        try:
+            lines += _rule_lines(rule, clock)
+        except GridwrightError as error:
+            raise GridwrightError(f"The rule for {rule.match.symbol!r}: {error}") from None
+    return "\n".join([*lines, "end", ""])
+
+
+def _rule_lines(rule: Rule, clock: str) -> Iterator[str]:
+    match = rule.match
+    _count(len(rule.steps), "the number of steps", least=1)
+    yield (
+        f"rule {_text(match.symbol)} {_dim(match.block)} {_dim(match.grid)} "
+        f"{_text(match.architecture)} {_text(match.holder)} "
+        f"{_count(rule.hold, 'hold', least=1)} {_count(rule.skip, 'skip')} {clock}"
+    )
+    for step in rule.steps:
+        repeats = _count(step.repeats, "repeats", most=_MOST_REPEATS)
+        grid = f"{step.grid_mode} {_dim(step.grid)} {step.per_multiprocessor:d}"
+        yield f"step {_dim(step.block)} {grid} {repeats}"
+
+
+def _text(text: str | None) -> str:
+    if text is None:
+        return _ANY
+    if "\0" in text:
+        raise GridwrightError(f"{text!r} holds a zero byte, which no name can.")
+    return "=" + quote(os.fsencode(text))
+
+
+def _dim(dim: Dim | None) -> str:
+    if dim is None:
+        return _ANY
+    return "x".join(_count(size, "a grid or block", least=1, most=_LARGEST_AXIS) for size in dim)
+
+
+def _count(value: int, what: str, least: int = 0, most: int = _LARGEST_COUNT) -> str:
+    if not least <= value <= most:
+        raise GridwrightError(f"{what} must be from {least} to {most}, not {value}.")
+    return str(value)

@@ -17,7 +17,7 @@ class KernelFacts(Struct, frozen=True):
     name: str  # demangled
     holder: Holder
     max_threads: int  # the largest block that its registers and launch bounds allow
-    pinned: str = ""  # why the probe will not resize it: "cooperative" or "cluster"
+    pinned: str = ""  # why the probe will not resize it: "cooperative", "cluster" or "unreachable"
 
 
 class Refusal(Struct, frozen=True):

@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.18)
+project(gridwright_probe LANGUAGES CXX)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  message(FATAL_ERROR "The probe needs Linux on x86-64 or AArch64")
+endif()
+
+option(GRIDWRIGHT_WERROR "Treat warnings as errors" OFF)
+set(GRIDWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+add_library(gridwright_probe SHARED
+  dlsym.cpp
+  identity.cpp
+  kernel_table.cpp
+  old_glibc.cpp
+  recording.cpp
+  rules.cpp
+  schedule.cpp
+  session.cpp
+  zones.cpp
+  cuda/backend.cpp
+  cuda/code.cpp
+  cuda/driver.cpp
+  cuda/graphs.cpp
+  cuda/hooks.cpp
+  cuda/launches.cpp
+  cuda/memory.cpp
+  cuda/nvtx.cpp
+  cuda/tracer.cpp
+)
+set_target_properties(gridwright_probe PROPERTIES
+  CXX_STANDARD 17
+  CXX_STANDARD_REQUIRED ON
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  UNITY_BUILD ON  # a quarter of the build time, and the launch path is inlined across files
+  UNITY_BUILD_BATCH_SIZE 0
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+)
+target_include_directories(gridwright_probe PRIVATE .)
+target_compile_options(gridwright_probe PRIVATE
+  -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections $<$<BOOL:${GRIDWRIGHT_WERROR}>:-Werror>
+)
+target_link_options(gridwright_probe PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+  LINKER:-Bsymbolic,--gc-sections,-z,nodelete
+)
+# Before glibc 2.34 these hold dlopen and pthread_create; later versions keep them as empty shells.
+target_link_libraries(gridwright_probe PRIVATE -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed)
+
+# A sanitizer calls dlsym before it is ready to run instrumented code.
+set_source_files_properties(dlsym.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS -fno-sanitize=all
+)
+if(GRIDWRIGHT_SANITIZE)
+  target_compile_options(gridwright_probe PRIVATE -fsanitize=${GRIDWRIGHT_SANITIZE} -fno-sanitize-recover=all -g)
+  target_link_options(gridwright_probe PRIVATE -fsanitize=${GRIDWRIGHT_SANITIZE})
+else()
+  target_link_options(gridwright_probe PRIVATE -static-libstdc++)
+endif()
+
+install(TARGETS gridwright_probe LIBRARY DESTINATION gridwright/lib)

@@ -1,0 +1,52 @@
+// Follows the program's loading of GPU code, to learn each kernel's name and the file it is from.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "cuda/driver.h"
+#include "session.h"
+
+namespace gridwright::cuda {
+
+class Code {
+ public:
+  Code(Session& session, const Driver& driver);
+
+  void loaded_image(Module module, const void* image);
+  void loaded_file(Module module, const char* path);
+  // `handle` was looked up in `parent`: a module in a library, or a kernel in either.
+  void derived(const void* handle, const void* parent, const char* symbol, bool is_library_kernel);
+  void unloaded(Module module);
+  void context_destroyed();
+
+  // The kernel that a launch into this stream would run.
+  const Kernel& kernel(Function function, Stream stream);
+  const Kernel& kernel(const KernelNodeParams& node);
+
+ private:
+  struct Origin {
+    const void* module = nullptr;  // what was loaded; null if the probe did not see that
+    Holder::Shared holder;
+    std::string symbol;
+    bool is_library_kernel = false;
+  };
+
+  void loaded(Module module, Holder::Shared holder);
+  const Kernel& kernel_on(Function function, int device);
+  Origin origin_of(Function function);
+  Holder::Shared only_holder_of(const std::string& symbol);
+  int attribute(Function function, const Origin& origin, int device, int which) const;
+
+  Session& session_;
+  const Driver& driver_;
+  bool needs_holders_;
+  int device_count_ = 0;
+
+  std::mutex mutex_;
+  std::map<const void*, Origin> origins_;
+  std::multimap<const void*, const void*> handles_;  // by `Origin::module`
+  std::map<int, Device> devices_;
+};
+
+}  // namespace gridwright::cuda

@@ -1,0 +1,52 @@
+// What every hook needs in order to be safe inside someone else's process.
+//
+// A hook can run before this library's constructors and after its destructors. So every global
+// in the probe is either constant-initialised and trivially destroyed, or made on first use and
+// never freed.
+#pragma once
+
+#include <optional>
+
+#define GRIDWRIGHT_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace gridwright {
+
+// The C library's dlsym.
+void* real_dlsym(void* library, const char* name);
+
+// Marks this thread as running the probe's code. Hooks that it reaches meanwhile step aside.
+class Inside {
+ public:
+  Inside() : before_(inside_) { inside_ = true; }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+  ~Inside() { inside_ = before_; }
+
+  static bool now() { return inside_; }
+
+ private:
+  static inline thread_local bool inside_ = false;
+  const bool before_;
+};
+
+// Runs work whose failure, for want of memory say, the program must not notice.
+template <class Task>
+void quietly(Task task) noexcept {
+  const Inside inside;
+  try {
+    task();
+  } catch (...) {
+  }
+}
+
+// The function that a hook stands in front of. It remembers its last status, so that a handler
+// that fails halfway leads neither to a lost call nor to a second one.
+template <class... Arguments>
+struct Next {
+  int (*function)(Arguments...);
+  std::optional<int> status;
+
+  int operator()(Arguments... arguments) { return *(status = function(arguments...)); }
+};
+
+}  // namespace gridwright

@@ -1,0 +1,167 @@
+// The layout of a recording, version 1. gridwright/trace/readers/recording_file.py mirrors it.
+//
+// A file is a Header, a RuleCounts for each rule, then chunks. The first two stay mapped into the
+// program, so their counts survive whatever ends it. A chunk is a ChunkHeader and rows of one kind.
+#pragma once
+
+#include <atomic>
+
+#include "shape.h"
+
+namespace gridwright {
+
+using Count = std::atomic<uint64_t>;
+using TextId = uint32_t;  // texts are numbered from 0 in the order written
+constexpr uint32_t kNoStream = UINT32_MAX;
+
+struct alignas(64) Header {
+  char magic[8];
+  uint32_t version;
+  uint32_t rules;
+  uint64_t process;
+  uint64_t tracing;
+  Count flushed;  // 1 once everything that was traced is in the file
+  Count hit_limit;
+  Count write_failed;
+  Count dropped;
+  Count zones_marked;
+  Count zones_checked;
+  Count overruns;
+};
+
+// A cache line each, as different threads count different rules.
+struct alignas(64) RuleCounts {
+  Count matched;
+  Count other_holder;
+  Count other_architecture;
+};
+
+enum class Chunk : uint32_t {
+  texts,  // each ends with a zero byte
+  devices,
+  facts,
+  launches,
+  refusals,
+  warnings,
+  faults,
+  kernels,
+  copies,
+  memsets,
+  calls,
+  waits,
+  ranges,
+};
+constexpr size_t kChunkKinds = static_cast<size_t>(Chunk::ranges) + 1;
+
+struct ChunkHeader {
+  Chunk kind;
+  uint32_t bytes;
+};
+
+struct DeviceRow {
+  static constexpr Chunk kChunk = Chunk::devices;
+  uint32_t ordinal;
+  TextId vendor, name, architecture, uuid;
+  uint32_t multiprocessors, warp_size, threads_per_multiprocessor, blocks_per_multiprocessor;
+};
+
+// Why a launch must keep its size.
+enum class Pin : uint32_t { none, cooperative, cluster };
+
+struct FactsRow {
+  static constexpr Chunk kChunk = Chunk::facts;
+  TextId symbol, holder_path, holder_identity;
+  uint32_t max_threads;
+  Pin pin;
+};
+
+// A launch as the host made it.
+struct LaunchRow {
+  static constexpr Chunk kChunk = Chunk::launches;
+  TextId symbol;
+  int32_t rule;
+  int64_t tick;
+  Shape asked, given;
+};
+
+struct RefusalRow {
+  static constexpr Chunk kChunk = Chunk::refusals;
+  uint32_t rule, step;
+  Shape shape;
+};
+
+struct WarningRow {
+  static constexpr Chunk kChunk = Chunk::warnings;
+  TextId text;
+};
+
+struct FaultRow {
+  static constexpr Chunk kChunk = Chunk::faults;
+  TextId text;
+};
+
+// Times are nanoseconds of CLOCK_REALTIME.
+struct Work {
+  uint64_t start, end;
+  uint32_t device, stream;
+  uint64_t correlation;
+};
+
+// A launch as the GPU ran it.
+struct KernelRow {
+  static constexpr Chunk kChunk = Chunk::kernels;
+  Work work;
+  uint64_t graph_node;  // 0 outside graphs
+  Shape shape;
+  TextId symbol;
+  uint32_t registers, static_shared, dynamic_shared;
+};
+
+enum class Direction : int32_t { to_device, to_host, on_device, peer, other };
+
+struct CopyRow {
+  static constexpr Chunk kChunk = Chunk::copies;
+  Work work;
+  uint64_t size;
+  Direction direction;
+  int32_t pageable;  // -1 where unknown
+};
+
+struct MemsetRow {
+  static constexpr Chunk kChunk = Chunk::memsets;
+  Work work;
+  uint64_t size;
+};
+
+enum class CallKind : uint32_t {
+  launch,
+  graph_launch,
+  copy,
+  memset,
+  host_wait,
+  stream_wait,
+  other
+};
+
+struct CallRow {
+  static constexpr Chunk kChunk = Chunk::calls;
+  uint64_t start, end;
+  uint32_t correlation, thread;
+  TextId name;
+  CallKind kind;
+};
+
+// The stream that a call waited for, or told to wait.
+struct WaitRow {
+  static constexpr Chunk kChunk = Chunk::waits;
+  uint32_t correlation, stream;
+};
+
+struct RangeRow {
+  static constexpr Chunk kChunk = Chunk::ranges;
+  uint64_t start, end;
+  uint32_t thread;
+  TextId name;
+};
+
+}  // namespace gridwright

@@ -1,0 +1,45 @@
+// What the probe is told to do. gridwright/formats/schedule.py writes it and explains each field.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shape.h"
+
+namespace gridwright {
+
+enum class GridMode { keep, fixed, cover, at_most, half };
+enum class Tracing { off, kernels, full };
+
+struct Step {
+  std::optional<Dim> block;
+  GridMode grid_mode;
+  Dim grid;
+  bool per_multiprocessor;
+  uint32_t repeats;
+};
+
+struct Rule {
+  std::string symbol;
+  std::optional<Dim> block, grid;
+  std::optional<std::string> architecture, holder;
+  uint64_t hold, skip;
+  std::optional<uint64_t> clock;  // the index of a rule, whose clock this one shares
+  std::vector<Step> steps;
+};
+
+struct Schedule {
+  Tracing tracing = Tracing::off;
+  bool guard = false;
+  bool watch_faults = false;
+  uint64_t launch_limit = 0;
+  std::vector<std::string> libraries;  // where a vendor's tracing library may be
+  std::vector<Rule> rules;
+};
+
+// Throws std::runtime_error, which names the line, unless the whole text is well formed.
+Schedule parse_schedule(std::string_view text);
+
+}  // namespace gridwright

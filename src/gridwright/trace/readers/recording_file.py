@@ -1,0 +1,131 @@
+"""Splits one process's recording into tables. probe/records.h defines the layout."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridwright.errors import GridwrightError
+
+MAGIC = b"\x89GWREC\r\n"
+VERSION = 1
+
+Rows = NDArray[Any]
+
+
+def _fields(kind: str, names: str) -> list[tuple[str, str]]:
+    return [(name, kind) for name in names.split()]
+
+
+_HEADER = np.dtype(
+    [
+        ("magic", "S8"),
+        *_fields("<u4", "version rules"),
+        *_fields("<i8", "process tracing flushed hit_limit write_failed dropped"),
+        *_fields("<i8", "zones_marked zones_checked overruns"),
+        ("spare", "V40"),
+    ]
+)
+_RULE = np.dtype([*_fields("<i8", "matched other_holder other_architecture"), ("spare", "V40")])
+_CHUNK = struct.Struct("<II")
+
+_TIMES = _fields("<i8", "start end")
+_WORK = [*_TIMES, *_fields("<u4", "device stream"), ("correlation", "<i8")]
+_SHAPE = _fields("3<u4", "grid block")
+_ROWS = {  # in the order of their chunks' numbers
+    "texts": [("byte", "u1")],
+    "devices": [
+        *_fields("<u4", "ordinal vendor name architecture uuid multiprocessors warp_size"),
+        *_fields("<u4", "threads_per_multiprocessor blocks_per_multiprocessor"),
+    ],
+    "facts": _fields("<u4", "symbol path identity max_threads pin"),
+    "launches": [
+        *[("symbol", "<u4"), ("rule", "<i4"), ("tick", "<i8")],
+        *_fields("3<u4", "asked_grid asked_block"),
+        *_SHAPE,
+    ],
+    "refusals": [*_fields("<u4", "rule step"), *_SHAPE],
+    "warnings": [("text", "<u4")],
+    "faults": [("text", "<u4")],
+    "kernels": [
+        *[*_WORK, ("graph_node", "<i8"), *_SHAPE],
+        *_fields("<u4", "symbol registers static_shared dynamic_shared"),
+    ],
+    "copies": [*_WORK, ("size", "<i8"), *_fields("<i4", "direction pageable")],
+    "memsets": [*_WORK, ("size", "<i8")],
+    "calls": [*_TIMES, *_fields("<u4", "correlation thread name kind")],
+    "waits": _fields("<u4", "correlation stream"),
+    "ranges": [*_TIMES, *_fields("<u4", "thread name")],
+}
+_LAYOUTS = [np.dtype(fields) for fields in _ROWS.values()]
+_TEXT_FIELDS = {"vendor", "name", "architecture", "uuid", "symbol", "path", "identity", "text"}
+
+
+@dataclass(frozen=True)
+class RecordingFile:
+    path: Path
+    header: dict[str, int]
+    rules: Rows
+    texts: list[str]
+    tables: dict[str, Rows]
+    whole: bool  # false if it was cut off, or rows that make no sense were left out
+
+
+def read_recording_file(path: Path) -> RecordingFile | None:
+    """None if the file ends inside its header, as when a process is killed while it starts."""
+    try:
+        content = memoryview(path.read_bytes())
+    except OSError as error:
+        raise GridwrightError(f"{path}: cannot be read ({error.strerror}).") from None
+    if not MAGIC.startswith(content[: len(MAGIC)]):
+        raise GridwrightError(f"{path}: not a gridwright recording. Make one with `profile`.")
+    if len(content) < _HEADER.itemsize:
+        return None
+    record = np.frombuffer(content, _HEADER, 1)[0]
+    header = {name: int(record[name]) for name in (_HEADER.names or ())[1:-1]}
+    if header["version"] != VERSION:
+        raise GridwrightError(
+            f"{path}: a recording of version {header['version']}, and this gridwright reads "
+            f"version {VERSION}. Upgrade gridwright."
+        )
+    body = _HEADER.itemsize + header["rules"] * _RULE.itemsize
+    if len(content) < body:
+        return None
+
+    rules = np.frombuffer(content, _RULE, header["rules"], _HEADER.itemsize)
+    stored, whole = _read_tables(content[body:])
+    texts = stored.pop("texts").tobytes().decode(errors="replace").split("\0")[:-1]
+    tables = {name: _sound_rows(rows, len(texts)) for name, rows in stored.items()}
+    whole &= all(len(tables[name]) == len(rows) for name, rows in stored.items())
+    return RecordingFile(path, header, rules, texts, tables, whole)
+
+
+def _read_tables(body: memoryview) -> tuple[dict[str, Rows], bool]:
+    """All whole rows, up to the first chunk that is cut off or makes no sense."""
+    pieces: list[list[memoryview]] = [[] for _ in _LAYOUTS]
+    offset = 0
+    while offset + _CHUNK.size <= len(body):
+        kind, size = _CHUNK.unpack_from(body, offset)
+        if kind >= len(_LAYOUTS) or size == 0 or size % _LAYOUTS[kind].itemsize:
+            break
+        offset += _CHUNK.size + size
+        rows = body[offset - size : offset]
+        pieces[kind].append(rows[: len(rows) - len(rows) % _LAYOUTS[kind].itemsize])
+    tables = {
+        name: np.frombuffer(b"".join(parts), layout)
+        for name, layout, parts in zip(_ROWS, _LAYOUTS, pieces, strict=True)
+    }
+    return tables, offset == len(body)
+
+
+def _sound_rows(rows: Rows, texts: int) -> Rows:
+    names = set(rows.dtype.names or ())
+    sound = np.ones(len(rows), bool)
+    for name in names & _TEXT_FIELDS:
+        sound &= rows[name] < texts
+    if "start" in names:
+        sound &= (rows["start"] > 0) & (rows["end"] >= rows["start"])
+    return rows if sound.all() else rows[sound]

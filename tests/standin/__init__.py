@@ -1,0 +1,35 @@
+"""Builds the probe and the stand-in for CUDA that README.md describes."""
+
+import fcntl
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent
+SANITIZE = os.environ.get("GRIDWRIGHT_SANITIZE", "")
+
+
+@dataclass(frozen=True)
+class Standin:
+    folder: Path
+    probe: Path
+    paths: Path
+    frames: Path
+    env: dict[str, str]  # to add to the environment of gridwright
+
+
+def build_standin(cache):
+    folder = cache / "-".join(filter(None, ["standin", *SANITIZE.split(",")]))
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "configured").exists():
+            options = ["-DGRIDWRIGHT_WERROR=ON", f"-DGRIDWRIGHT_SANITIZE={SANITIZE}"]
+            subprocess.run(["cmake", "-S", SOURCE, "-B", folder, *options], check=True)
+            (folder / "configured").touch()
+        subprocess.run(["cmake", "--build", folder, "--parallel", "2"], check=True)
+
+    probe = folder / "probe" / "libgridwright_probe.so"
+    env = {"GRIDWRIGHT_PROBE": str(probe), "LD_LIBRARY_PATH": f"{folder}:{folder}/toolkit/lib64"}
+    return Standin(folder, probe, folder / "paths", folder / "frames", env)

@@ -1,0 +1,194 @@
+// The stand-in driver's stream capture and graphs. Nodes run in the order that they were added.
+#include <algorithm>
+#include <cstring>
+#include <list>
+
+#include "state.h"
+
+namespace gridwright::cuda {
+
+struct OpaqueGraphNode {
+  KernelNodeParams params{};
+  alignas(8) std::array<char, standin::kArgumentBytes> argument{};
+  void* arguments[1]{};
+  Graph child = nullptr;
+  bool cooperative = false, enabled = true;
+  GraphNode source = nullptr;  // in an executable graph
+
+  void set(const KernelNodeParams& given) {
+    std::memmove(argument.data(), *given.launch.arguments, argument.size());
+    params = given;
+  }
+};
+
+struct OpaqueGraph {
+  std::list<OpaqueGraphNode> nodes;
+};
+
+struct OpaqueGraphExec {
+  std::vector<OpaqueGraphNode> nodes;
+};
+
+}  // namespace gridwright::cuda
+
+namespace standin {
+namespace {
+
+void flatten(Graph graph, std::vector<OpaqueGraphNode>& nodes) {
+  for (OpaqueGraphNode& node : graph->nodes) {
+    node.source = &node;
+    node.child ? flatten(node.child, nodes) : nodes.push_back(node);
+  }
+}
+
+// As with the real driver, a node of a destroyed graph is no longer a valid name.
+OpaqueGraphNode* instance_of(GraphExec exec, GraphNode handle) {
+  const auto is_it = [&](const auto& node) { return node.source == handle->source; };
+  const auto found = std::find_if(exec->nodes.begin(), exec->nodes.end(), is_it);
+  return found == exec->nodes.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+void capture_kernel(OpaqueStream& stream, const KernelNodeParams& params, bool cooperative) {
+  cuGraphAddKernelNode_v2(&stream.newest, stream.capture, nullptr, 0, &params);
+  stream.newest->cooperative = cooperative;
+}
+
+extern "C" {
+
+Result cuStreamBeginCapture_v2(Stream stream, int) {
+  ++captures;
+  return cuGraphCreate(&stream_of(stream).capture, 0);
+}
+
+Result cuStreamEndCapture(Stream stream, Graph* graph) {
+  --captures;
+  *graph = stream_of(stream).capture;
+  stream_of(stream).capture = nullptr;
+  return kSuccess;
+}
+
+Result cuStreamIsCapturing(Stream stream, int* status) {
+  *status = captures && stream_of(stream).capture;
+  return kSuccess;
+}
+
+Result cuStreamGetCaptureInfo_v2(Stream stream, int* status, uint64_t*, Graph* graph,
+                                 const GraphNode** newest, size_t* count) {
+  *graph = stream_of(stream).capture;
+  *newest = &stream_of(stream).newest;
+  *count = 1;
+  return cuStreamIsCapturing(stream, status);
+}
+
+Result cuGraphCreate(Graph* graph, unsigned) {
+  *graph = new OpaqueGraph;
+  return kSuccess;
+}
+
+// The memory is kept, so that a use after this is an error and not chance.
+Result cuGraphDestroy(Graph graph) {
+  static auto& destroyed = *new std::vector<Graph>;
+  for (OpaqueGraphNode& node : graph->nodes) node = {};
+  destroyed.push_back(graph);
+  return kSuccess;
+}
+
+Result cuGraphAddKernelNode_v2(GraphNode* node, Graph graph, const GraphNode*, size_t,
+                               const KernelNodeParams* params) {
+  *node = &graph->nodes.emplace_back();
+  return cuGraphKernelNodeSetParams_v2(*node, params);
+}
+
+Result cuGraphAddChildGraphNode(GraphNode* node, Graph graph, const GraphNode*, size_t,
+                                Graph child) {
+  *node = &graph->nodes.emplace_back();
+  (*node)->child = child;
+  return kSuccess;
+}
+
+Result cuGraphGetNodes(Graph graph, GraphNode* nodes, size_t* count) {
+  *count = graph->nodes.size();
+  for (OpaqueGraphNode& node : graph->nodes) {
+    if (nodes) *nodes++ = &node;
+  }
+  return kSuccess;
+}
+
+Result cuGraphNodeGetType(GraphNode node, int* type) {
+  *type = node->child ? kChildGraphNode : kKernelNode;
+  return kSuccess;
+}
+
+Result cuGraphChildGraphNodeGetGraph(GraphNode node, Graph* child) {
+  *child = node->child;
+  return kSuccess;
+}
+
+Result cuGraphKernelNodeGetParams_v2(GraphNode node, KernelNodeParams* params) {
+  node->arguments[0] = node->argument.data();
+  *params = node->params;
+  params->launch.arguments = node->arguments;
+  return kSuccess;
+}
+
+Result cuGraphKernelNodeSetParams_v2(GraphNode node, const KernelNodeParams* params) {
+  node->set(*params);
+  return kSuccess;
+}
+
+Result cuGraphKernelNodeGetAttribute(GraphNode node, int which, AttributeValue* value) {
+  value->flag = which == kCooperative && node->cooperative;
+  return kSuccess;
+}
+
+Result cuGraphInstantiateWithFlags(GraphExec* exec, Graph graph, unsigned long long) {
+  *exec = new OpaqueGraphExec;
+  flatten(graph, (*exec)->nodes);
+  return kSuccess;
+}
+
+Result cuGraphExecKernelNodeSetParams_v2(GraphExec exec, GraphNode handle,
+                                         const KernelNodeParams* params) {
+  OpaqueGraphNode* node = instance_of(exec, handle);
+  if (!node || check_shape(params->launch.function, params->launch.shape)) return kInvalidValue;
+  node->set(*params);
+  return kSuccess;
+}
+
+Result cuGraphNodeSetEnabled(GraphExec exec, GraphNode handle, unsigned enabled) {
+  OpaqueGraphNode* node = instance_of(exec, handle);
+  if (node) node->enabled = enabled;
+  return node ? kSuccess : kInvalidValue;
+}
+
+Result cuGraphExecUpdate_v2(GraphExec exec, Graph graph, void*) {
+  std::vector<OpaqueGraphNode> nodes;
+  flatten(graph, nodes);
+  if (nodes.size() != exec->nodes.size()) return kInvalidValue;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    exec->nodes[index].params = nodes[index].params;
+    exec->nodes[index].argument = nodes[index].argument;
+  }
+  return kSuccess;
+}
+
+Result cuGraphLaunch(GraphExec exec, Stream stream) {
+  const Call call("cuGraphLaunch");
+  uint64_t id = 0;
+  for (const OpaqueGraphNode& node : exec->nodes) {
+    const auto& launch = node.params.launch;
+    ++id;
+    if (node.enabled) run_kernel(launch.function, launch.shape, node.argument.data(), stream, id);
+  }
+  return kSuccess;
+}
+
+Result cuGraphExecDestroy(GraphExec exec) {
+  delete exec;
+  return kSuccess;
+}
+}
+
+}  // namespace standin
