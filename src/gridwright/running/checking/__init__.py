@@ -1,0 +1,1 @@
+"""Decides whether a run gave the same results as the untuned program."""

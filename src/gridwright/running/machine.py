@@ -1,0 +1,69 @@
+"""What this machine can do, and how to get the rest."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from gridwright.errors import GridwrightError
+from gridwright.running.probe import probe_library
+from gridwright.vendors.cuda import driver_version, find_cupti, visible_devices
+
+
+class Ability(NamedTuple):
+    name: str
+    purpose: str
+    found: str | None
+    remedy: str
+
+
+def find_tool(name: str) -> str | None:
+    """A tool of the CUDA toolkit, whose folder is often not on PATH."""
+    homes = os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"
+    folders = os.pathsep.join(str(Path(home, "bin")) for home in homes if home)
+    return shutil.which(name) or shutil.which(name, path=folders)
+
+
+def survey() -> Iterator[Ability]:
+    yield _probe()
+    yield _gpu()
+    cupti = find_cupti()
+    yield Ability(
+        "CUPTI",
+        "timing kernels on NVIDIA",
+        str(cupti[0]) if cupti else None,
+        "Load your site's CUDA module, or install gridwright's extra for your driver: "
+        "[cuda12] or [cuda13].",
+    )
+    toolkit = "Install the CUDA toolkit, or load your site's CUDA module."
+    nsight = "Install the CUDA toolkit, or conda-forge's nsight-compute."
+    for tool, purpose, remedy in (
+        ("nvcc", "the live demo", toolkit),
+        ("compute-sanitizer", "tune --sanitize", toolkit),
+        ("ncu", "profile --counters, and reading .ncu-rep files", nsight),
+        ("nsys", "reading .nsys-rep files", nsight),
+    ):
+        yield Ability(tool, purpose, find_tool(tool), remedy)
+
+
+def _probe() -> Ability:
+    purpose = "profile, cost, run, and tuning launch sizes"
+    try:
+        return Ability("probe", purpose, str(probe_library()), "")
+    except GridwrightError as error:
+        remedy = str(error) if sys.platform == "linux" else "The probe runs on Linux only."
+        return Ability("probe", purpose, None, remedy)
+
+
+def _gpu() -> Ability:
+    cards = [
+        f"{device.name} ({device.architecture}, {device.multiprocessors} multiprocessors)"
+        for device in visible_devices()
+    ]
+    if driver_version():
+        remedy = "The driver shows no card. Check CUDA_VISIBLE_DEVICES and your job's allocation."
+    else:
+        remedy = "No driver was found. Use a GPU node; in a container, add --gpus all or --nv."
+    return Ability("GPU", "running GPU programs", "; ".join(cards) or None, remedy)

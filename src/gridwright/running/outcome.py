@@ -1,0 +1,49 @@
+"""How one start of a program ended. A failure is data, not an exception."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from gridwright.running.checking.evidence import Evidence
+from gridwright.trace.probe_report import ProbeReport
+
+
+class Status(StrEnum):
+    OK = "ok"
+    CRASHED = "crashed"  # a signal or a GPU fault
+    FAILED = "failed"  # an exit status other than 0
+    TIMED_OUT = "timed-out"
+    WRONG_OUTPUT = "wrong-output"
+    OVERRUN = "overrun"  # wrote into a marked zone
+    REFUSED = "refused"  # sound, but a size was refused, so the original ran in its place
+    NO_OBJECTIVE = "no-objective"
+    BUILD_FAILED = "build-failed"
+
+
+_PHRASES = {
+    Status.OK: "passed",
+    Status.CRASHED: "crashed",
+    Status.FAILED: "failed",
+    Status.TIMED_OUT: "hung",
+    Status.WRONG_OUTPUT: "changed the output",
+    Status.OVERRUN: "wrote past the end of an allocation",
+    Status.REFUSED: "was refused",
+    Status.NO_OBJECTIVE: "gave no objective",
+    Status.BUILD_FAILED: "did not build",
+}
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    status: Status
+    seconds: float  # the validation command's included
+    value: float | None = None  # of the objective
+    detail: str = ""  # why it failed, in the program's own words where it had any
+    evidence: Evidence = ()
+    probe: ProbeReport = ProbeReport()
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK
+
+    def describe(self) -> str:
+        return _PHRASES[self.status] + (f" ({self.detail})" if self.detail else "")

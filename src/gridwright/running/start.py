@@ -1,0 +1,28 @@
+"""One start of a program, and the interface of whatever carries it out."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from gridwright.formats.job import Job
+from gridwright.formats.schedule import Schedule
+from gridwright.running.outcome import Outcome
+from gridwright.trace.model import Trace
+
+
+class Start(Struct, frozen=True):
+    job: Job
+    schedule: Schedule | None = None  # None: no probe at all
+    timeout: float | None = None
+
+
+class Runner(Protocol):
+    def run(self, start: Start, folder: Path) -> Outcome:
+        """Run it, and leave any recording in `folder`, which need not exist yet.
+
+        The outcome holds the evidence; comparing that with a reference is the caller's job.
+        """
+
+    def recording(self, folder: Path) -> Trace:
+        """What a traced start left in its folder."""

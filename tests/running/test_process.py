@@ -1,0 +1,89 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from gridwright.errors import GridwrightError
+from gridwright.running import capture
+from gridwright.running.process import Command, run_process
+
+# Leaves a daemon in a session of its own, and writes down its id.
+DAEMON = "setsid sh -c 'echo $$ > daemon; exec sleep 600' & while [ ! -s daemon ]; do :; done"
+
+
+def shell(script, folder=None, timeout=None, patterns=()):
+    return run_process(
+        Command(["sh", "-c", script], os.environ, folder and str(folder)), timeout, patterns
+    )
+
+
+def alive(pid_file):
+    return Path("/proc", pid_file.read_text().strip()).exists()
+
+
+def test_streams_and_status_are_kept_apart():
+    finished = shell("echo out; echo first >&2; echo last words >&2; exit 3")
+    assert (finished.stdout, finished.status) == ("out\n", 3)
+    assert finished.ending() == "exit status 3: last words"
+
+
+def test_a_signal_is_named():
+    finished = shell("kill -SEGV $$")
+    assert finished.status == -signal.SIGSEGV
+    assert "Segmentation fault" in finished.ending()
+
+
+def test_arguments_never_meet_a_shell():
+    argv = ["printf", "%s|", "a b", "$HOME", "; echo no"]
+    assert run_process(Command(argv, os.environ)).stdout == "a b|$HOME|; echo no|"
+
+
+@pytest.mark.parametrize(
+    ("rest", "timed_out"), [("true", False), ("trap '' TERM; sleep 600", True)]
+)
+def test_nothing_outlives_a_run(tmp_path, rest, timed_out):
+    finished = shell(f"{DAEMON}; {rest}", tmp_path, timeout=1 if timed_out else 60)
+    assert finished.timed_out == timed_out
+    assert not alive(tmp_path / "daemon")
+    assert shell("echo again").stdout == "again\n"
+
+
+def test_nothing_outlives_a_killed_gridwright(tmp_path):
+    script = (
+        "import os, sys; from gridwright.running.process import *; "
+        "run_process(Command(['sh', '-c', sys.argv[1]], os.environ))"
+    )
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", script, f"{DAEMON}; touch ready; sleep 600"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as parent:
+        while not (tmp_path / "ready").exists():
+            time.sleep(0.02)
+        parent.kill()
+    deadline = time.monotonic() + 30
+    while alive(tmp_path / "daemon") and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not alive(tmp_path / "daemon")
+
+
+def test_a_flood_of_output_keeps_only_what_the_patterns_need(monkeypatch):
+    monkeypatch.setattr(capture, "LIMIT_BYTES", 200_000)
+    finished = shell("echo sum 1; seq 1000000; echo sum 2; seq 1000000", patterns=[r"sum (\d)"])
+    assert finished.thinned
+    assert not finished.overflowed
+    assert finished.stdout.startswith("sum 1\nsum 2\n")
+    assert len(finished.stdout) < 300_000
+    assert shell("seq 1000000", patterns=[r"\d"]).overflowed
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("./absent", "no such program"), ("./plain", "not executable"), ("plain", "write ./plain")],
+)
+def test_a_program_that_cannot_start_is_explained(tmp_path, name, message):
+    (tmp_path / "plain").write_text("text")
+    with pytest.raises(GridwrightError, match=message):
+        run_process(Command([name], os.environ, str(tmp_path)))
