@@ -1,0 +1,11 @@
+"""How hard to try, and by which luck."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    seed: int = 0
+    starts: int | None = None  # the most that the search may use
+    budget: float | None = None  # seconds, for everything
+    timeout: float | None = None  # seconds, for a start; None: learnt from the baseline

@@ -1,0 +1,1 @@
+"""Tunes the launch sizes of an unmodified program."""

@@ -1,0 +1,296 @@
+"""Works out what may change in one unit's launches, by asking for test runs.
+
+A size that passes is not always safe. With a small input, a kernel may simply have had threads to
+spare. So fewer threads are allowed only where the kernel also took much longer, which shows that
+it loops; and the grid may follow the block only where taking threads away broke the result and
+giving them back in another shape mended it.
+"""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import TypeVar
+
+from gridwright.formats.schedule import GridMode, Sizes
+from gridwright.running.outcome import Outcome, Status
+from gridwright.tuning.launches import shapes
+from gridwright.tuning.launches.freedom import BLOCKS_PER_MULTIPROCESSOR, Freedom, grid_axes
+from gridwright.tuning.launches.shapes import at_most, next_prime, with_axis
+from gridwright.tuning.launches.units import Unit
+from gridwright.vendors.device import Device, Dim
+
+MUCH_SLOWER = 1.8
+# A test may lengthen the program by about this share, so cheap kernels are slowed the most.
+_AFFORDABLE_DELAY = 0.4
+_LEAST_SQUEEZE, _MOST_SQUEEZE, _HARDER = 4, 64, 6
+
+
+class Test(Enum):
+    FEWER_BLOCKS = auto()
+    MORE_BLOCKS = auto()
+    SMALLER_BLOCK = auto()
+    WIDER_BLOCK = auto()
+    COVER = auto()
+    LESS_WORK = auto()  # meant to fail, so it is run alone
+
+
+@dataclass(frozen=True)
+class Question:
+    test: Test
+    sizes: Sizes
+    slowdown: float = 1.0  # that is to be expected of the kernel
+    chance: float = 0.97  # of passing, before anything is known of this program
+
+
+@dataclass(frozen=True)
+class Answer:
+    passed: bool
+    slowdown: float = math.nan  # of the kernel, in the trace
+    failure: Outcome | None = None  # where it was traced to this unit
+    alone: bool = False  # nothing else was changed in the run that failed
+    applied: bool = True  # false if the probe could not reach the kernel's launches
+
+
+_Found = TypeVar("_Found")
+Asking = Generator[Question, Answer, _Found]
+
+
+class _Spare(Enum):
+    """What came of taking threads away."""
+
+    LOOPS = auto()  # the rest took over their work
+    NEEDED = auto()
+    IDLE = auto()  # no harm, but no sign that it would be so with more data
+
+
+class Examination:
+    def __init__(self, unit: Unit, device: Device, *, may_grow: bool) -> None:
+        self._unit, self._device, self._may_grow = unit, device, may_grow
+        squeeze = _AFFORDABLE_DELAY / max(unit.share, 1e-9)
+        self._squeeze = int(min(max(squeeze, _LEAST_SQUEEZE), _MOST_SQUEEZE))
+        self._seen = False  # the check has noticed a change to this unit alone
+        self._reached = True
+        self._failures: list[str] = []
+
+    def run(self) -> Asking[Freedom]:
+        unit = self._unit
+        freedom = yield from self._grid()
+        if freedom.axes:
+            freedom = yield from self._strided(freedom)
+        elif not unit.dynamic_shared:
+            freedom = yield from self._unstrided()
+        if not self._reached:
+            return Freedom.fixed(unit, "the probe cannot reach its launches")
+        if freedom.launch_class(unit) == "fixed":
+            return Freedom.fixed(unit, self._why_fixed())
+        blind = yield from self._blindness()
+        return Freedom.fixed(unit, blind) if blind else freedom
+
+    def _ask(self, question: Question) -> Asking[Answer]:
+        grows = shapes.grows(self._unit, question.sizes, self._device)
+        harmless = question.test is Test.LESS_WORK
+        if not self._reached or (grows and not harmless and not self._may_grow):
+            return Answer(passed=False)
+        answer = yield question
+        self._reached = answer.applied
+        if failure := answer.failure:
+            self._seen |= answer.alone and failure.status in (Status.WRONG_OUTPUT, Status.FAILED)
+            tried = shapes.describe(self._unit, question.sizes, self._device)
+            self._failures.append(f"with {tried} it {failure.describe()}")
+        return answer
+
+    def _take_away(self, ask: Callable[[int], Question], start: int, own: int) -> Asking[_Spare]:
+        """Try `start` in place of `own` on some axis, then less, until the kernel slows."""
+        size = start
+        while True:
+            answer = yield from self._ask(replace(ask(size), slowdown=own / size))
+            if not answer.passed:
+                return _Spare.NEEDED if size == start and answer.failure else _Spare.IDLE
+            if answer.slowdown >= MUCH_SLOWER:
+                return _Spare.LOOPS
+            if size == 1:
+                return _Spare.IDLE
+            # A kernel that got no slower at all can afford a much deeper cut.
+            size = max(size // (_HARDER if answer.slowdown > 1.2 else _HARDER**2), 1)
+
+    def _grid(self) -> Asking[Freedom]:
+        """The axes on which the kernel strides over its data."""
+        unit = self._unit
+        nothing = Freedom.fixed(unit, "")
+        if math.prod(unit.grid) < 3:
+            # Too few blocks to take any away; a kernel that strides gets faster with more.
+            answer = yield from self._ask(replace(self._more_blocks((0,), None), chance=0.4))
+            strides = answer.passed and answer.slowdown <= 1 / MUCH_SLOWER
+            return replace(nothing, axes=(0,), more=True) if strides else nothing
+        # Blocks beyond what the card holds only wait their turn, so they do not count.
+        excess = max(4 * unit.threads / shapes.resident_threads(self._device), 1)
+        axes = []
+        for axis in grid_axes(unit):
+
+            def fewer(blocks: int, axis: int = axis) -> Question:
+                grid = with_axis(unit.grid, axis, next_prime(blocks) if blocks > 2 else blocks)
+                return Question(Test.FEWER_BLOCKS, at_most(grid, [axis]))
+
+            running = max(int(unit.grid[axis] / excess), 1)
+            spare = yield from self._take_away(fewer, max(running // self._squeeze, 1), running)
+            if spare is _Spare.LOOPS:
+                axes.append(axis)
+        return replace(nothing, axes=tuple(axes), fewer=True)
+
+    def _more_blocks(self, axes: tuple[int, ...], block: Dim | None) -> Question:
+        """A prime grid, larger than any that the search will try and than the card can hold."""
+        unit, device = self._unit, self._device
+        most = BLOCKS_PER_MULTIPROCESSOR[-1] * device.multiprocessors
+        grid = shapes.spread(max(most, 2 * math.prod(unit.grid)), unit, axes)
+        for axis in axes:
+            grid = with_axis(grid, axis, min(next_prime(grid[axis] + 1), shapes.LARGEST_GRID[axis]))
+        return Question(Test.MORE_BLOCKS, Sizes(block, GridMode.FIXED, grid), _LEAST_SQUEEZE)
+
+    def _strided(self, freedom: Freedom) -> Asking[Freedom]:
+        unit = self._unit
+        block_axes = {axis for axis in shapes.AXES if unit.block[axis] > 1}
+        resizable = not unit.dynamic_shared and block_axes <= set(freedom.axes)
+        # As many blocks run at once as before, so that only the block can make it slower.
+        running = shapes.resident_threads(self._device) // math.prod(unit.block)
+        grid = shapes.spread(min(running, math.prod(unit.grid)), unit, freedom.axes)
+        if resizable:
+            spare = yield from self._smaller(
+                lambda block: Question(Test.SMALLER_BLOCK, at_most(grid, freedom.axes, block))
+            )
+            freedom = replace(freedom, smallest=self._shrunk(spare, _Spare.LOOPS))
+            if odd := self._odd_block(freedom):
+                both = yield from self._ask(self._more_blocks(freedom.axes, odd))
+                if both.passed:
+                    return replace(self._widened(freedom), more=True)
+        if not freedom.more:
+            answer = yield from self._ask(
+                replace(self._more_blocks(freedom.axes, None), chance=0.5)
+            )
+            freedom = replace(freedom, more=answer.passed)
+        if not resizable:
+            return freedom
+
+        def no_more_threads(block: Dim) -> Sizes:
+            blocks = min(unit.threads // math.prod(block), math.prod(unit.grid))
+            return at_most(shapes.spread(max(blocks, 1), unit, freedom.axes), freedom.axes, block)
+
+        return (yield from self._wider(freedom, no_more_threads, chance=0.5))
+
+    def _unstrided(self) -> Asking[Freedom]:
+        """A thread an element, a block an event, or neither."""
+        unit = self._unit
+        freedom = Freedom.fixed(unit, "")
+        spare = yield from self._smaller(lambda block: Question(Test.LESS_WORK, Sizes(block)))
+        if _Spare.NEEDED in spare.values():
+            smallest = self._shrunk(spare, _Spare.NEEDED)
+            answer = yield from self._ask(Question(Test.COVER, _covering(smallest), chance=0.85))
+            if not answer.passed:
+                return freedom
+            return (yield from self._wider_cover(replace(freedom, smallest=smallest), chance=0.9))
+        if not spare and unit.grid[0] > 1:
+            # One warp cannot shrink, so here half of the blocks are what is taken away.
+            covered = yield from self._wider_cover(freedom, chance=0.9 if unit.varies else 0.4)
+            if covered.any_width and not (yield from self._ask(self._half())).passed:
+                return covered
+        freedom = replace(freedom, smallest=self._shrunk(spare, _Spare.LOOPS))
+        return (yield from self._wider(freedom, Sizes, chance=0.9))
+
+    def _smaller(self, ask: Callable[[Dim], Question]) -> Asking[dict[int, _Spare]]:
+        """What comes of shrinking the block, for each axis that can shrink."""
+        own, spare = self._unit.block, {}
+        for axis, size in enumerate(self._small_block()):
+            if size < own[axis]:
+
+                def smaller(size: int, axis: int = axis) -> Question:
+                    return ask(with_axis(own, axis, size))
+
+                spare[axis] = yield from self._take_away(smaller, size, own[axis])
+        return spare
+
+    def _small_block(self) -> Dim:
+        """The block halved again and again, last axis first, while it stays whole warps."""
+        block, warp = self._unit.block, self._device.warp_size
+        least = max(warp, math.prod(block) // self._squeeze)
+        if block[1:] == (1, 1) and block[0] > warp:
+            return max(1 << least.bit_length() - 1, warp), 1, 1
+        for axis in (2, 1, 0):
+            while block[axis] % 2 == 0 and math.prod(block) >= 2 * least:
+                if math.prod(block) // 2 % warp:
+                    break
+                block = with_axis(block, axis, block[axis] // 2)
+        return block
+
+    def _shrunk(self, spare: dict[int, _Spare], wanted: _Spare) -> Dim:
+        small, own = self._small_block(), self._unit.block
+        x, y, z = (small[axis] if spare.get(axis) is wanted else own[axis] for axis in shapes.AXES)
+        return x, y, z
+
+    def _room(self, freedom: Freedom) -> int:
+        return self._unit.facts.max_threads // math.prod(freedom.smallest[1:])
+
+    def _widened(self, freedom: Freedom) -> Freedom:
+        return replace(freedom, widest=self._room(freedom), any_width=True)
+
+    def _odd_block(self, freedom: Freedom) -> Dim | None:
+        """A wide block that is no power of two, and that rounds the threads of a launch up."""
+        unit, (least, y, z) = self._unit, freedom.smallest
+        if unit.block[0] == 1 and unit.block != (1, 1, 1):
+            return None
+        for width in range(self._room(freedom), least, -1):
+            odd = width.bit_count() > 1 and unit.grid[0] * unit.block[0] % width
+            if odd and width * y * z % self._device.warp_size == 0:
+                return width, y, z
+        return None
+
+    def _wider_cover(self, freedom: Freedom, chance: float) -> Asking[Freedom]:
+        """If rounding up does harm, then a block that happens to divide this input is no safer."""
+        freedom = replace(freedom, cover=True)
+        if odd := self._odd_block(freedom):
+            answer = yield from self._ask(Question(Test.COVER, _covering(odd), chance=chance))
+            if answer.passed:
+                return self._widened(freedom)
+        return freedom
+
+    def _wider(
+        self, freedom: Freedom, sizes: Callable[[Dim], Sizes], chance: float
+    ) -> Asking[Freedom]:
+        if odd := self._odd_block(freedom):
+            answer = yield from self._ask(Question(Test.WIDER_BLOCK, sizes(odd), chance=chance))
+            if answer.passed:
+                return self._widened(freedom)
+        # A reduction tree needs a power of two.
+        own = self._unit.block[0]
+        width = own << max((self._room(freedom) // own).bit_length() - 1, 0)
+        if width > own and odd:
+            block = with_axis(freedom.smallest, 0, width)
+            if (yield from self._ask(Question(Test.WIDER_BLOCK, sizes(block), chance=0.4))).passed:
+                return replace(freedom, widest=width)
+        return freedom
+
+    def _half(self) -> Question:
+        return Question(Test.LESS_WORK, Sizes(grid_mode=GridMode.HALF), slowdown=2)
+
+    def _blindness(self) -> Asking[str]:
+        """Why the tests that passed prove nothing; empty if the check does see this unit."""
+        if self._seen:
+            return ""
+        answer = yield from self._ask(Question(Test.LESS_WORK, Sizes(repeats=0)))
+        if answer.passed:
+            return "the check does not see its result: the output is the same without it"
+        crash = self._failures[-1:]
+        if not self._seen:
+            yield from self._ask(self._half())
+        return "" if self._seen else f"no sign that the check sees its result: {''.join(crash)}"
+
+    def _why_fixed(self) -> str:
+        causes = self._failures[-1:]
+        if self._unit.dynamic_shared:
+            causes.insert(0, "its dynamic shared memory ties it to its block")
+        if not self._may_grow:
+            causes.append("launches may not grow")
+        return "; ".join(causes) or "no other size could be shown to be safe"
+
+
+def _covering(block: Dim) -> Sizes:
+    return Sizes(block, GridMode.COVER)

@@ -1,0 +1,75 @@
+"""Arithmetic on launch shapes."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from gridwright.formats.plan import resize
+from gridwright.formats.result import Launch, plain_size
+from gridwright.formats.schedule import GridMode, Sizes
+from gridwright.tuning.launches.units import Unit
+from gridwright.vendors.device import Device, Dim
+
+AXES = range(3)
+LARGEST_GRID = (2**31 - 1, 65535, 65535)
+
+
+def with_axis(size: Dim, axis: int, value: int) -> Dim:
+    x, y, z = (value if each == axis else size[each] for each in AXES)
+    return x, y, z
+
+
+def resolve(unit: Unit, sizes: Sizes, device: Device) -> tuple[Dim, Dim]:
+    """The grid and block that the probe makes of the unit's typical launch."""
+    return resize(sizes, unit.grid, unit.block, device.multiprocessors)
+
+
+def grows(unit: Unit, sizes: Sizes, device: Device) -> bool:
+    """Whether a launch could get more blocks or more threads than the program asked for."""
+    grid, block = resolve(unit, sizes, device)
+    if unit.varies and sizes.grid_mode is not GridMode.KEEP:
+        return sizes.grid_mode is GridMode.FIXED or block != unit.block
+    more_blocks = any(new > old for new, old in zip(grid, unit.grid, strict=True))
+    return more_blocks or math.prod(grid) * math.prod(block) > unit.threads
+
+
+def as_launch(unit: Unit, sizes: Sizes, device: Device) -> Launch:
+    grid, block = resolve(unit, sizes, device)
+    follows_data = unit.varies and sizes.grid_mode in (GridMode.KEEP, GridMode.COVER)
+    return Launch(None if follows_data else plain_size(grid), plain_size(block))
+
+
+def describe(unit: Unit, sizes: Sizes, device: Device) -> str:
+    if sizes.repeats == 0:
+        return "left out"
+    if sizes.grid_mode is GridMode.HALF:
+        return "half of its blocks"
+    return str(as_launch(unit, sizes, device))
+
+
+def resident_threads(device: Device) -> int:
+    return device.multiprocessors * device.threads_per_multiprocessor
+
+
+def next_prime(least: int) -> int:
+    """A prime grid divides no problem size, so it shows up kernels that assume one that does."""
+    return next(
+        number
+        for number in itertools.count(max(least, 2))
+        if all(number % factor for factor in range(2, math.isqrt(number) + 1))
+    )
+
+
+def spread(blocks: int, unit: Unit, axes: Sequence[int]) -> Dim:
+    """A grid of about so many blocks that differs from the unit's only on these axes."""
+    grid = unit.grid
+    for done, axis in enumerate(axes):
+        scale = (blocks / math.prod(grid)) ** (1 / (len(axes) - done))
+        grid = with_axis(grid, axis, min(max(round(grid[axis] * scale), 1), LARGEST_GRID[axis]))
+    return grid
+
+
+def at_most(grid: Dim, axes: Sequence[int], block: Dim | None = None) -> Sizes:
+    """Cap the grid on these axes, and leave the others to follow the program."""
+    x, y, z = (grid[axis] if axis in axes else LARGEST_GRID[axis] for axis in AXES)
+    return Sizes(block, GridMode.AT_MOST, (x, y, z))

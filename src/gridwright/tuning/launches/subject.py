@@ -1,0 +1,131 @@
+"""A program whose launches are being tuned: its baseline, its units, and a way to start it."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gridwright.errors import GridwrightError
+from gridwright.formats.job import Job
+from gridwright.formats.schedule import Rule, Schedule, Sizes, Tracing
+from gridwright.running.attachment import why_no_kernels
+from gridwright.running.start import Start
+from gridwright.trace.model import Trace
+from gridwright.tuning.baseline import Baseline, learn_baseline, run_untuned
+from gridwright.tuning.journal import Purpose, Trial
+from gridwright.tuning.launches.shapes import describe
+from gridwright.tuning.launches.units import Unit, find_units
+from gridwright.tuning.trials import Trials
+from gridwright.vendors.device import Device
+
+# Enough to tune by, and it keeps a long program's recordings to tens of megabytes each.
+_LAUNCH_LIMIT = 400_000
+_STARTS_FOR_A_BASELINE_RUN = 14
+_MOST_BASELINE_RUNS = 3
+
+
+@dataclass(frozen=True)
+class Subject:
+    trials: Trials
+    purpose: Purpose  # the workload and knobs that every trial here is run with
+    baseline: Baseline
+    recorded: Trial  # untuned
+    traces: Sequence[Trace]
+    units: Sequence[Unit]
+    device: Device
+    seconds: float  # that a start takes
+    watch_faults: bool
+    no_zones: str  # why marked zones cannot be trusted with this program; empty if they can
+
+    def run(
+        self,
+        stage: str,
+        note: str,
+        rules: Mapping[Unit, Rule],
+        *,
+        guard: bool,
+        extra_seconds: float,
+    ) -> Trial:
+        """A traced and checked start. The probe's report numbers the rules in the order given."""
+        schedule = Schedule(
+            tuple(rules.values()),
+            Tracing.KERNELS,
+            guard and not self.no_zones,
+            self.watch_faults,
+            _LAUNCH_LIMIT,
+        )
+        start = self.baseline.start(schedule, extra_seconds)
+        changes = {unit: rule.steps for unit, rule in rules.items()}
+        return self.trials.run(self.explain(stage, note, changes), start, self.baseline.check)
+
+    def explain(self, stage: str, note: str, changes: Mapping[Unit, Sequence[Sizes]]) -> Purpose:
+        launches = {
+            unit.name: f"{len(sizes)} sizes"
+            if len(sizes) > 1
+            else describe(unit, sizes[0], self.device)
+            for unit, steps in changes.items()
+            if (sizes := tuple(set(steps))) != (Sizes(),)
+        }
+        return replace(self.purpose, stage=stage, note=note, launches=launches)
+
+
+def held(changes: Mapping[Unit, Sizes]) -> dict[Unit, Rule]:
+    """Rules that hold one size for a whole run: a wrong frame can hide behind a right one."""
+    return {unit: Rule(unit.match, (sizes,)) for unit, sizes in changes.items()}
+
+
+def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | None) -> Subject:
+    """Run the untuned program: alone, recorded, and recorded with marked zones."""
+    plain = [run_untuned(trials, replace(purpose, note="untuned"), Start(job, None, timeout))]
+    tracing = Schedule(tracing=Tracing.KERNELS, launch_limit=_LAUNCH_LIMIT)
+    limit = 2 * (timeout or 3 * plain[0].outcome.seconds) + 30
+    recorded = run_untuned(trials, replace(purpose, note="recorded"), Start(job, tracing, limit))
+    traces = [trials.recording(recorded)]
+    device = _device_used(job, recorded, traces[0])
+
+    marked = Start(job, replace(tracing, guard=True, watch_faults=True), limit)
+    guarded = trials.run(replace(purpose, note="with marked zones"), marked, None)
+    probe = guarded.outcome.probe
+    if guarded.outcome.ok or probe.faults:
+        traces.append(trials.recording(guarded))
+    affordable = trials.affordable(_MOST_BASELINE_RUNS * _STARTS_FOR_A_BASELINE_RUN)
+    for _ in range(1, affordable // _STARTS_FOR_A_BASELINE_RUN):
+        plain.append(run_untuned(trials, plain[0].purpose, Start(job, None, timeout or limit)))
+
+    traced = [trial for trial in (recorded, guarded) if trial.outcome.ok]
+    return Subject(
+        trials=trials,
+        purpose=purpose,
+        baseline=learn_baseline(job, plain, traced, timeout),
+        recorded=recorded,
+        traces=traces,
+        units=find_units(traces, recorded.outcome.probe.kernels),
+        device=device,
+        seconds=statistics.fmean(trial.outcome.seconds for trial in traced),
+        watch_faults=not probe.faults,
+        no_zones=_why_no_zones(guarded),
+    )
+
+
+def _device_used(job: Job, recorded: Trial, trace: Trace) -> Device:
+    probe = recorded.outcome.probe
+    if problem := why_no_kernels(job.argv[0], probe, trace):
+        raise GridwrightError(problem)
+    if len({device.architecture for device in probe.devices}) > 1:
+        raise GridwrightError(
+            f"{job.argv[0]} uses cards of several architectures, whose best sizes differ. "
+            "Tune with one kind visible at a time"
+        )
+    return probe.devices[0]
+
+
+def _why_no_zones(guarded: Trial) -> str:
+    outcome = guarded.outcome
+    if outcome.probe.overruns:
+        return "the untuned program already writes past the end of an allocation"
+    if outcome.probe.zones_unchecked:
+        return "the program ends before its marked zones can be checked"
+    if outcome.ok or outcome.probe.faults:
+        return ""
+    return f"with marked zones, the untuned program {outcome.describe()}"

@@ -1,0 +1,180 @@
+"""Tunes one command's launch sizes, from the baseline to the plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gridwright.formats.job import Job, LaunchSpec
+from gridwright.formats.plan import LaunchRule
+from gridwright.formats.result import Choice
+from gridwright.tuning.confirm import FEWEST_PAIRS, USUAL_PAIRS, Confirmation
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.journal import Purpose, Trial
+from gridwright.tuning.launches.freedom import Freedom, list_options
+from gridwright.tuning.launches.permissions import decide_freedoms
+from gridwright.tuning.launches.proving import Winner, confirm_winner, plan_rule, sanitize, verify
+from gridwright.tuning.launches.searching import (
+    FEWEST_ROUNDS,
+    LaunchSearch,
+    group_units,
+)
+from gridwright.tuning.launches.subject import Subject, meet_subject
+from gridwright.tuning.launches.summary import summarize_kernels
+from gridwright.tuning.launches.units import Unit
+from gridwright.tuning.rounds import USUAL_ROUNDS
+from gridwright.tuning.trials import OutOfTimeError, Trials
+from gridwright.vendors.device import Device
+
+_PLENTY = 1000  # starts
+# Under a budget, screening gets the rest: no kernel can be searched before it is screened.
+_SHARE_FOR_CONFIRMING, _SHARE_FOR_SEARCHING = 0.25, 0.15
+_MARGIN = 1.15
+
+
+@dataclass(frozen=True)
+class Tuned:
+    choice: Choice
+    rules: tuple[LaunchRule, ...]  # empty unless the gain was confirmed
+    device: Device
+    warnings: tuple[str, ...]
+
+
+def tune_launches(
+    trials: Trials, job: Job, spec: LaunchSpec, effort: Effort, purpose: Purpose | None = None
+) -> Tuned:
+    """`purpose` names the workload and knobs, for the journal. `trials.reserve` is respected."""
+    first = len(trials.done)
+    subject = meet_subject(trials, job, purpose or Purpose("baseline"), effort.timeout)
+    return _Tuner(subject, spec, effort).run(first)
+
+
+class _Tuner:
+    def __init__(self, subject: Subject, spec: LaunchSpec, effort: Effort) -> None:
+        self._subject, self._trials, self._spec = subject, subject.trials, spec
+        self._effort = effort
+        self._may_grow = not (spec.never_grow or subject.no_zones)
+        self._groups = group_units(subject.traces[0], subject.units)
+        self._freedoms: dict[Unit, Freedom] = {}
+        self._warnings = list(subject.recorded.outcome.probe.warnings)
+        if subject.no_zones and not spec.never_grow:
+            self._warnings.append(f"no launch was allowed to grow, because {subject.no_zones}")
+        self._callers_reserve = self._trials.reserve
+        starts = self._trials.affordable(_PLENTY)
+        pairs = min(max(int(_SHARE_FOR_CONFIRMING * starts / 2), FEWEST_PAIRS), USUAL_PAIRS)
+        self._confirming = 2 * pairs
+        self._searching = min(
+            max(int(_SHARE_FOR_SEARCHING * starts), 2), effort.starts or USUAL_ROUNDS
+        )
+
+    def run(self, first_trial: int) -> Tuned:
+        self._introduce()
+        self._keep_time_for(self._searching + 1 + self._confirming)
+        self._freedoms = decide_freedoms(self._subject, self._spec, may_grow=self._may_grow)
+        search = self._search()
+        verified, confirmation = None, Confirmation()
+        try:
+            verified = self._verify(search)
+            self._keep_time_for(0)
+            if verified:
+                expected = self._expected_speedup(verified)
+                seed = self._effort.seed
+                confirmation = confirm_winner(self._subject, search, self._rules, expected, seed)
+        except OutOfTimeError:
+            self._warnings.append("the budget ran out before a winner could be confirmed")
+        self._keep_time_for(0)
+        return self._conclude(search, verified, confirmation, len(self._trials.done) - first_trial)
+
+    def _introduce(self) -> None:
+        subject, tell = self._subject, self._trials.listener.tell
+        self._trials.listener.learnt(subject.baseline.check.summary())
+        together = sum(len(group) > 1 for group in self._groups)
+        tell(
+            f"{len(subject.units)} kernels in {len(self._groups)} groups, {together} of them with "
+            f"kernels that overlap, on {subject.device.name}"
+        )
+
+    def _keep_time_for(self, starts: int) -> None:
+        self._trials.expected = starts
+        cost = max(self._trials.start_cost, self._subject.seconds)
+        self._trials.reserve = self._callers_reserve + _MARGIN * starts * cost
+
+    def _search(self) -> LaunchSearch:
+        subject = self._subject
+        crowded = {unit for group in self._groups if len(group) > 1 for unit in group}
+        options = {
+            unit: list_options(
+                unit, freedom, subject.device, crowded=unit in crowded, may_grow=self._may_grow
+            )
+            for unit, freedom in self._freedoms.items()
+        }
+        options = {unit: sizes for unit, sizes in options.items() if len(sizes) > 1}
+        search = LaunchSearch(subject, options, self._effort.seed)
+        wanted = search.prepare(self._groups, subject.traces)
+        self._run_rounds(search, wanted and (self._effort.starts or wanted))
+        return search
+
+    def _run_rounds(self, search: LaunchSearch, wanted: int) -> None:
+        self._keep_time_for(1 + self._confirming)
+        rounds = max(self._trials.affordable(wanted), min(wanted, 1))
+        self._trials.expected += rounds
+        search.run(rounds)
+        self._keep_time_for(self._confirming)
+
+    def _verify(self, search: LaunchSearch) -> Trial | None:
+        verified = verify(self._subject, search)
+        if verified and self._search_new_overlaps(search, verified):
+            verified = verify(self._subject, search)
+        if verified and self._spec.sanitize:
+            sanitize(self._subject, search)
+        return verified
+
+    def _search_new_overlaps(self, search: LaunchSearch, verified: Trial) -> bool:
+        """Smaller launches can make kernels overlap that never did, so those are tuned again."""
+        trace = self._trials.recording(verified)
+        home = {unit: number for number, group in enumerate(self._groups) for unit in group}
+        merged = [
+            group
+            for group in group_units(trace, self._subject.units)
+            if len({home[unit] for unit in group}) > 1
+            and not search.winner.keys().isdisjoint(group)
+        ]
+        allowed = (self._effort.starts or _PLENTY) - search.starts
+        if not merged or min(allowed, self._trials.affordable(_PLENTY) - 2) < FEWEST_ROUNDS:
+            return False
+        self._trials.listener.tell("The new sizes make more kernels overlap; tuning those together")
+        search.prepare(merged, [trace])
+        self._run_rounds(search, FEWEST_ROUNDS)
+        return True
+
+    def _expected_speedup(self, verified: Trial) -> float:
+        before, after = self._subject.recorded.outcome.value, verified.outcome.value
+        return self._subject.baseline.job.objective.speedup(before or 1.0, after or 1.0)
+
+    def _rules(self, winner: Winner) -> Sequence[LaunchRule]:
+        rules = []
+        for unit, sizes in winner.items():
+            freedom = self._freedoms[unit]
+            may_grow = self._may_grow and (freedom.more or not freedom.axes)
+            rules.append(plan_rule(unit, sizes, may_grow=may_grow))
+        return rules
+
+    def _conclude(
+        self, search: LaunchSearch, verified: Trial | None, confirmation: Confirmation, starts: int
+    ) -> Tuned:
+        subject = self._subject
+        after = verified if confirmation.verdict == "faster" else None
+        kernels = summarize_kernels(subject, self._groups, self._freedoms, search, after)
+        choice = Choice(
+            verdict=confirmation.verdict,
+            speedup=confirmation.speedup.value,
+            interval=(confirmation.speedup.low, confirmation.speedup.high),
+            starts=starts,
+            launches={kernel.name: kernel.after for kernel in kernels if kernel.after},
+            check=subject.baseline.check.summary(),
+            pairs=confirmation.pairs,
+            kernels=kernels,
+            progress=tuple(search.progress),
+            recording_before=str(Trials.folder(subject.recorded.number)),
+            recording_after=str(Trials.folder(after.number)) if after else None,
+        )
+        rules = tuple(self._rules(search.winner)) if after else ()
+        return Tuned(choice, rules, subject.device, tuple(self._warnings))

@@ -1,0 +1,220 @@
+"""A made-up GPU and programs for it, to test the tuner's decisions on a virtual clock."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from gridwright.formats.job import Job, LaunchSpec, Objective
+from gridwright.formats.plan import resize
+from gridwright.formats.schedule import Schedule, Sizes, Tracing
+from gridwright.running.checking.evidence import Source
+from gridwright.running.outcome import Outcome, Status
+from gridwright.trace.model import Kernels, Trace
+from gridwright.trace.probe_report import Holder, KernelFacts, ProbeReport, Refusal
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.launches.tuner import tune_launches
+from gridwright.tuning.resuming import open_journal
+from gridwright.tuning.trials import Trials
+from gridwright.vendors.device import Device
+
+DEVICE = Device("nvidia", "Simulated GPU", "sm_00", 16, 32, 2048, 32)
+RESIDENT = DEVICE.multiprocessors * DEVICE.threads_per_multiprocessor
+
+
+def dim(size):
+    return (size, 1, 1) if isinstance(size, int) else size
+
+
+def running(grid, block):
+    """How many threads are at work at once."""
+    return min(min(math.prod(grid), 32 * DEVICE.multiprocessors) * math.prod(block), RESIDENT)
+
+
+@dataclass
+class Kernel:
+    name: str
+    grid: object  # a size, or a function of the frame
+    block: object
+    # From grid and block to "right", "wrong", "overrun", "crash" or "hang".
+    result: Callable = lambda grid, block: "right"
+    # From grid and block to nanoseconds.
+    time: Callable = lambda grid, block: 1e4 * RESIDENT / running(grid, block)
+    left_out: str = "wrong"
+    printed: bool = True
+    max_threads: int = 1024
+    refuses: Callable = lambda grid, block: False
+    dynamic_shared: int = 0
+    pinned: str = ""
+    with_previous: bool = False  # starts at the same moment as the kernel before it
+
+
+def per_element(name, items, block=64, grid=None, **more):
+    """A thread an element, with a bounds check; small blocks leave the card half empty."""
+    return Kernel(
+        name,
+        grid or -(-items // block),
+        block,
+        **{
+            "result": lambda g, b: "right" if g[0] * b[0] >= items else "wrong",
+            "time": lambda g, b: 2e3 + min(g[0] * b[0], items) * max(128 / b[0], 1) / 20,
+            **more,
+        },
+    )
+
+
+def per_event(name, events, block=32, **more):
+    return Kernel(
+        name,
+        events,
+        block,
+        result=lambda g, b: "right" if g[0] == events else "wrong" if g[0] < events else "crash",
+        time=lambda g, b: 3e6 / b[0] + 40 * b[0],
+        **more,
+    )
+
+
+@dataclass
+class SimulatedGpu:
+    """A runner. `programs` maps a command's last word to its kernels."""
+
+    programs: dict
+    frames: int = 60
+    noise: float = 0.01
+    seconds_a_ns: float = 1e-8  # stretches the virtual clock
+    start_up: float = 0.5
+    zones_work: bool = True
+    now: float = 0.0
+    starts: list = field(default_factory=list)
+    recordings: dict = field(default_factory=dict)
+
+    def recording(self, folder):
+        return self.recordings[folder]
+
+    def run(self, start, folder):
+        self.starts.append(start)
+        schedule = start.schedule or Schedule()
+        kernels = self.programs[start.job.argv[-1]]
+        random = np.random.default_rng(len(self.starts))
+        rows, results, matched, refusals, total = self._launch(kernels, schedule, random)
+        self.recordings[folder] = self._trace(kernels, rows)
+        seconds = self.start_up + total * self.seconds_a_ns
+        seen = {result for _, result in results}
+        probe = ProbeReport(
+            processes=1,
+            devices=(DEVICE,),
+            kernels=self._facts(kernels) if schedule.tracing is not Tracing.OFF else (),
+            matched=tuple(matched[number] for number in range(len(schedule.rules))),
+            refusals=tuple(refusals),
+            overruns=int(schedule.guard and self.zones_work and "overrun" in seen),
+            zones_unchecked=int(schedule.guard and not self.zones_work),
+        )
+        if "hang" in seen or seconds > (start.timeout or math.inf):
+            self.now += start.timeout
+            return Outcome(Status.TIMED_OUT, start.timeout, probe=probe)
+        self.now += seconds
+        if "crash" in seen or probe.overruns:
+            return Outcome(
+                Status.OVERRUN if probe.overruns else Status.CRASHED, seconds, probe=probe
+            )
+        wrong = {name for name, result in results if result == "wrong"}
+        printed = "\n".join(f"{k.name} sum {7 + (k.name in wrong)}" for k in kernels if k.printed)
+        value = total * math.exp(random.normal(0, self.noise))
+        status = Status.REFUSED if refusals else Status.OK
+        return Outcome(status, seconds, value, evidence=(Source("output", printed),), probe=probe)
+
+    def _launch(self, kernels, schedule, random):
+        rows, results, refusals = [], set(), {}
+        matched, clocks = Counter(), Counter()
+        began = clock = 0
+        jitter = iter(np.exp(random.normal(0, self.noise, self.frames * len(kernels))).tolist())
+        for frame in range(self.frames):
+            for number, kernel in enumerate(kernels):
+                own = dim(kernel.grid(frame) if callable(kernel.grid) else kernel.grid)
+                asked = own, dim(kernel.block)
+                index = _matching_rule(schedule, kernel.name, *asked)
+                sizes, tick, step = Sizes(), -1, 0
+                if index >= 0:
+                    rule = schedule.rules[index]
+                    counter = ("own", index) if rule.clock is None else rule.clock
+                    tick = clocks[counter]
+                    clocks[counter] += 1
+                    matched[index] += 1
+                    step = tick // rule.hold % len(rule.steps)
+                    sizes = rule.steps[step]
+                if not sizes.repeats:
+                    results.add((kernel.name, kernel.left_out))
+                    continue
+                grid, block = _resized(sizes, *asked)
+                if math.prod(block) > kernel.max_threads or kernel.refuses(grid, block):
+                    refusals[Refusal(index, step, grid, block)] = None
+                    grid, block = asked
+                if callable(kernel.grid):  # its own size says how much data there is
+                    results.add((kernel.name, kernel.result(grid, block, own)))
+                else:
+                    results.add((kernel.name, kernel.result(grid, block)))
+                began = began if kernel.with_previous else clock
+                end = began + int(kernel.time(grid, block) * next(jitter))
+                clock = max(clock, end)
+                rows.append((began, end, number, index, tick, *grid, *block, *own, *asked[1]))
+        return rows, results, matched, refusals, clock
+
+    def _trace(self, kernels, rows):
+        table = np.array(rows, np.int64).reshape(-1, 17)
+        names = [kernel.name for kernel in kernels]
+        number = np.array([names.index(name) for name in names])[table[:, 2]]
+        columns = Kernels.of(
+            **dict(zip(("start", "end"), table.T[:2], strict=True)),
+            name=number,
+            symbol=number,
+            rule=table[:, 3],
+            tick=table[:, 4],
+            correlation=np.arange(len(table)),
+            dynamic_shared=np.array([kernel.dynamic_shared for kernel in kernels])[table[:, 2]],
+            grid=table[:, 5:8],
+            block=table[:, 8:11],
+            asked_grid=table[:, 11:14],
+            asked_block=table[:, 14:17],
+        )
+        return Trace(("simulated",), "nvidia", names, names, columns)
+
+    def _facts(self, kernels):
+        holder = Holder("", "simulated")
+        return tuple(
+            KernelFacts(k.name, f"{k.name}(int*)", holder, k.max_threads, k.pinned) for k in kernels
+        )
+
+
+@cache
+def _resized(sizes, grid, block):
+    return resize(sizes, grid, block, DEVICE.multiprocessors)
+
+
+def _matching_rule(schedule, symbol, grid, block):
+    for index, rule in enumerate(schedule.rules):
+        match = rule.match
+        if match.symbol == symbol and match.block in (None, block) and match.grid in (None, grid):
+            return index
+    return -1
+
+
+class Quiet:
+    def starting(self, purpose, seconds_left): ...
+
+    def finished(self, trial): ...
+
+    def learnt(self, check): ...
+
+    def tell(self, text): ...
+
+
+def tune(gpu, folder, spec=None, **effort):
+    """Tune the program called `main`. Returns what was found, and the trials."""
+    effort = Effort(**effort)
+    journal = open_journal(folder, {}, Quiet().tell)
+    trials = Trials(gpu, journal, Quiet(), effort.budget, clock=lambda: gpu.now)
+    job = Job(("main",), ".", Objective("time"))
+    return tune_launches(trials, job, spec or LaunchSpec(), effort), trials
