@@ -1,0 +1,67 @@
+"""`gridwright demo`: tune a bundled program, live or by replay."""
+
+import os
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from gridwright.analysis.summary import summarize
+from gridwright.errors import GridwrightError
+from gridwright.formats.job import Job, LaunchSpec, Objective
+from gridwright.formats.landscape import read_landscape
+from gridwright.formats.result import Result
+from gridwright.output.analysis import show_summary
+from gridwright.output.progress import Progress
+from gridwright.output.terminal import console, say
+from gridwright.output.tuning import show_result
+from gridwright.running.folder import held, new_folder
+from gridwright.running.machine import survey
+from gridwright.running.process import Command, run_process
+from gridwright.trace.reading import read_trace
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.program import tune_program
+from gridwright.tuning.replay import tune_replay
+
+_BUNDLE = Path(__file__).parent.parent / "demo"
+_NEEDED = ("probe", "GPU", "CUPTI", "nvcc")
+_ARGUMENTS = ("100", "16")
+_OBJECTIVE = Objective(r"ms per frame ([\d.]+)")
+_FRAMES = 1000
+
+
+@click.command("demo")
+@click.option("-o", "--output", type=Path, metavar="DIR", help="For the results.")
+def command(output: Path | None) -> None:
+    """Tune a bundled program: live with a GPU and nvcc, and otherwise by replay."""
+    out = console()
+    folder = output or new_folder(Path("gridwright-demo"))
+    found = {ability.name: ability.found for ability in survey()}
+    if missing := [name for name in _NEEDED if not found[name]]:
+        say(out, f"This is a replay, since this machine has no {' and no '.join(missing)}.", "bold")
+        result = _replay(out, folder)
+    else:
+        result = _live(out, folder, str(found["nvcc"]))
+    show_result(out, result, folder)
+
+
+def _replay(out: Console, folder: Path) -> Result:
+    landscape = read_landscape(_BUNDLE / "landscape")
+    say(out, f"It uses times measured earlier on an {landscape.device}; nothing runs on a GPU.\n")
+    show_summary(out, summarize(read_trace(_BUNDLE / "recording.sqlite.gz")))
+    say(out, f"\nSearching launch sizes, with {_FRAMES} replayed frames to spend", "bold")
+    return tune_replay(folder, landscape, _FRAMES, Effort())
+
+
+def _live(out: Console, folder: Path, nvcc: str) -> Result:
+    source = _BUNDLE / "pipeline.cu"
+    program = os.path.join(os.curdir, folder / source.stem)  # noqa: PTH118 (Path drops the ./)
+    with held(folder):
+        if not Path(program).exists():
+            say(out, f"Building {source}")
+            argv = [nvcc, "-O3", "-arch=native", str(source), "-o", program]
+            if (built := run_process(Command(argv, os.environ))).status:
+                raise GridwrightError(f"nvcc could not build {source}: {built.ending()}")
+    job = Job((program, *_ARGUMENTS), str(Path.cwd()), _OBJECTIVE)
+    with Progress() as progress:
+        return tune_program(folder, job, LaunchSpec(), Effort(), progress)

@@ -1,0 +1,37 @@
+"""`gridwright run`: run a program under a plan."""
+
+from pathlib import Path
+
+import click
+
+from gridwright.commands.options import PROGRAM_SETTINGS
+from gridwright.errors import GridwrightError
+from gridwright.formats.plan import read_plan
+from gridwright.output.text import printable
+from gridwright.running.foreground import exit_like, hold_signals
+
+
+@click.command("run", context_settings=PROGRAM_SETTINGS)
+@click.argument("program", metavar="-- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("--plan", "path", required=True, type=Path, metavar="FILE", help="From `tune`.")
+@click.option("--workload", default="", metavar="NAME", help="Use that workload's own entry.")
+@click.option("--force", is_flag=True, help="Apply a plan made for another card or binary.")
+def command(program: tuple[str, ...], path: Path, workload: str, force: bool) -> None:
+    """Run a program under a plan, with no tracing.
+
+    Its input, output, signals and exit status pass through.
+    """
+    plan = read_plan(path)
+    entries = [entry for entry in plan.entries if entry.workload == workload]
+    if not entries:
+        known = ", ".join(sorted({entry.workload for entry in plan.entries} - {""})) or "none"
+        raise GridwrightError(f"{path}: no entry for that --workload. Its workloads are: {known}")
+    hold_signals()
+    from gridwright.running.planned import run_planned  # numpy starts threads as it loads
+
+    exit_like(run_planned(entries, program, force=force, warn=_warn))
+
+
+def _warn(text: str) -> None:
+    # Named, since it lands among the program's own messages.
+    click.echo(f"gridwright: warning: {printable(text)}", err=True)

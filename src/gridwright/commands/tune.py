@@ -1,0 +1,160 @@
+"""`gridwright tune`: find, check and confirm the fastest sizes and settings."""
+
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from gridwright.commands.options import Duration, Pattern, Words
+from gridwright.errors import GridwrightError
+from gridwright.formats.job import CheckSpec, Job, LaunchClass, LaunchSpec, Objective
+from gridwright.formats.landscape import read_landscape
+from gridwright.formats.result import Result
+from gridwright.output.progress import Progress
+from gridwright.output.terminal import console, say, warn
+from gridwright.output.tuning import show_result
+from gridwright.running.attachment import NO_GPU
+from gridwright.running.folder import new_folder
+from gridwright.running.probe import probe_library
+from gridwright.running.process import find_program
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.program import tune_program
+from gridwright.tuning.replay import tune_replay
+from gridwright.vendors.cuda import visible_devices
+
+_DEFAULT_FOLDER = Path("gridwright-tuned")
+
+
+def _classes(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    classes = {}
+    for text in texts:
+        pattern, _, launch_class = text.rpartition("=")
+        if not pattern or launch_class not in get_args(LaunchClass):
+            choices = ", ".join(get_args(LaunchClass))
+            raise click.BadParameter(f"{text!r} is not REGEX=CLASS, with a class among {choices}")
+        classes[Pattern().convert(pattern, option, context)] = launch_class
+    return classes
+
+
+@click.command("tune")
+@click.argument("program", metavar="-- PROGRAM...", nargs=-1, type=click.UNPROCESSED)
+@click.option("-o", "--output", type=Path, metavar="DIR", help="For the results; resumes there.")
+@click.option("--objective", type=Pattern(), help="The figure to improve.  [default: wall time]")
+@click.option("--maximize", is_flag=True, help="A higher objective is better.")
+@click.option("--check", type=Pattern(), help="The results that must not change.")
+@click.option("--check-file", multiple=True, metavar="FILE", help="A file that must not change.")
+@click.option("--fail-pattern", type=Pattern(), help="Output that means the result is wrong.")
+@click.option("--validate", type=Words(), help="Run this after each start, under the same sizes.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="How far a checked number may move, as in 1e-5.",
+)
+@click.option("--kernels", type=Pattern(), help="Tune only the kernels that match.")
+@click.option("--exclude", type=Pattern(), help="Leave the kernels that match alone.")
+@click.option(
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="REGEX=CLASS",
+    callback=_classes,
+    help="Skip screening: these kernels are free, cover, block, grid or fixed.",
+)
+@click.option("--short", type=Words(), help="The same program on a quicker input, to screen with.")
+@click.option("--never-grow", is_flag=True, help="Give no launch more blocks or threads.")
+@click.option("--sanitize", is_flag=True, help="Also check the winner with compute-sanitizer.")
+@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@click.option("--timeout", type=Duration(), help="For one start.  [default: learnt]")
+@click.option("--starts", type=click.IntRange(1), metavar="N", help="Starts for the search.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the search.")
+@click.option("--replay", type=Path, metavar="DIR", help="Search stored times, with no GPU.")
+@click.option("--frames", type=click.IntRange(1), metavar="N", help="That a replay may draw.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(program: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
+    """Find the launch sizes that make a whole program fastest, with its output unchanged.
+
+    With no check given, one is learnt from the program's output. The gain is confirmed in fresh
+    runs with no tracing; `gridwright run` then applies the plan.
+    """
+    effort = Effort(options["seed"], options["starts"], options["budget"], options["timeout"])
+    tune = (
+        _replay(program, effort, options) if options["replay"] else _live(program, effort, options)
+    )
+    folder = output or new_folder(_DEFAULT_FOLDER)
+    try:
+        result = tune(folder)
+    except KeyboardInterrupt:
+        say(console(stderr=True), f"Stopped. To go on, give the same command with -o {folder}")
+        raise
+    for warning in result.warnings:
+        warn(warning)
+    show_result(console(stderr=as_json), result, folder)
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(result)))
+
+
+def _replay(
+    program: tuple[str, ...], effort: Effort, options: dict[str, Any]
+) -> Callable[[Path], Result]:
+    if program or options["frames"] is None:
+        raise click.UsageError("--replay takes --frames N, and no program")
+    landscape = read_landscape(options["replay"])
+    return lambda folder: tune_replay(folder, landscape, options["frames"], effort)
+
+
+def _live(
+    program: tuple[str, ...], effort: Effort, options: dict[str, Any]
+) -> Callable[[Path], Result]:
+    if not program:
+        raise click.UsageError("name the program to tune, after --")
+    if options["frames"]:
+        raise click.UsageError("--frames needs --replay")
+    if options["maximize"] and not options["objective"]:
+        raise click.UsageError("--maximize needs --objective; wall time is always minimised")
+    for argv in filter(None, (program, options["validate"], options["short"])):
+        find_program(argv[0])
+    if not visible_devices():
+        raise GridwrightError(f"cannot tune the launches of {program[0]}: {NO_GPU}")
+    probe_library()
+    check = CheckSpec(
+        options["check"],
+        options["check_file"],
+        options["validate"] or (),
+        options["tolerance"] or 0.0,
+        options["fail_pattern"],
+    )
+    objective = Objective(options["objective"], options["maximize"])
+    job = Job(program, str(Path.cwd()), objective, check, stdin=_input_file())
+    spec = LaunchSpec(
+        options["kernels"],
+        options["exclude"],
+        options["classes"],
+        options["short"] or (),
+        options["never_grow"],
+        options["sanitize"],
+    )
+
+    def tune(folder: Path) -> Result:
+        with Progress() as progress:
+            return tune_program(folder, job, spec, effort, progress)
+
+    return tune
+
+
+def _input_file() -> str | None:
+    """The file behind `< input`. A pipe could feed only the first start, so it feeds none."""
+    try:
+        return (
+            str(Path("/proc/self/fd/0").resolve(True))
+            if stat.S_ISREG(os.fstat(0).st_mode)
+            else None
+        )
+    except OSError:
+        return None
