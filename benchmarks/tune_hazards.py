@@ -1,0 +1,79 @@
+"""Tunes kernels that break under a changed size, and checks every result and every reason.
+
+Needs a GPU and nvcc. Exits with 1 if anything is not as the source of examples/hazards.cu says.
+"""
+
+import math
+import sys
+
+from live_tuning import begin, build, figure, headline, output, tune
+
+FRAME = r"ms per frame ([\d.]+)"
+
+
+def threads(launch):
+    sizes = [size if isinstance(size, list) else [size] for size in launch.values()]
+    return math.prod(map(math.prod, sizes))
+
+
+def changed(launch_class):
+    return lambda kernel, _: kernel["after"] and kernel["launch_class"] == launch_class
+
+
+def untouched(*words):
+    return lambda kernel, _: not kernel["after"] and any(w in kernel["reason"] for w in words)
+
+
+TRUTHS = {
+    "strided@8x128": changed("free"),
+    "strided@12x64": changed("free"),
+    "per_element": changed("cover"),
+    "per_pixel": lambda kernel, _: kernel["launch_class"] == "cover",
+    "per_event": changed("block"),
+    "dynamic_shared": changed("grid"),
+    "oversized_grid": lambda kernel, size: threads(size) >= threads(kernel["before"]),
+    "oversized_block": lambda kernel, size: size == kernel["before"],
+    "unchecked": lambda kernel, size: (
+        threads(size) == threads(kernel["before"]) and size["block"] <= 64
+    ),
+    "block_scratch": lambda kernel, size: size["grid"] <= kernel["before"]["grid"],
+    "thread_scratch": lambda kernel, size: threads(size) <= threads(kernel["before"]),
+    "fixed_tile": untouched("changed the output", "crashed"),
+    "bounded": lambda kernel, size: kernel["after"] and size["block"] <= 128,
+    "tree_sum": lambda kernel, size: kernel["after"] and size["block"].bit_count() == 1,
+    "random_streams": lambda kernel, size: threads(size) == threads(kernel["before"]),
+    "homemade_barrier": lambda kernel, size: size["grid"] <= kernel["before"]["grid"],
+    "cooperative": untouched("cooperative"),
+    "unprinted": untouched("does not see"),
+}
+
+
+def results(text):
+    return text.rpartition("ms per frame")[0]
+
+
+def main():
+    options = begin(__doc__)
+    program, folder = build("examples/hazards.cu", options.keep), options.keep / "hazards-tuned"
+    result = tune(folder, "--objective", FRAME, "--", program, "40", "512")
+    print(headline(result))
+    faults = [] if result["verdict"] == "faster" else ["no gain"]
+    for kernel in result["kernels"]:
+        right = TRUTHS[kernel["name"]](kernel, kernel["after"] or kernel["before"])
+        faults += [] if right else [kernel["name"]]
+        outcome = kernel["after"] or kernel["reason"]
+        print(
+            f"  {'right' if right else 'WRONG'}  {kernel['name']} ({kernel['launch_class']}): {outcome}"
+        )
+    for items in ("512", "8192", "3001"):
+        argv = [program, "10", items]
+        before, after = output(argv), output(argv, folder / "plan.json")
+        same = results(before) == results(after)
+        faults += [] if same else [f"results at {items}"]
+        gain = figure(FRAME, before) / figure(FRAME, after)
+        print(f"{items} thousand items: results {'unchanged' if same else 'CHANGED'}, {gain:.2f}×")
+    sys.exit(f"Wrong: {', '.join(faults)}" if faults else 0)
+
+
+if __name__ == "__main__":
+    main()
