@@ -62,9 +62,8 @@ def main():
         right = TRUTHS[kernel["name"]](kernel, kernel["after"] or kernel["before"])
         faults += [] if right else [kernel["name"]]
         outcome = kernel["after"] or kernel["reason"]
-        print(
-            f"  {'right' if right else 'WRONG'}  {kernel['name']} ({kernel['launch_class']}): {outcome}"
-        )
+        mark = "right" if right else "WRONG"
+        print(f"  {mark}  {kernel['name']} ({kernel['launch_class']}): {outcome}")
     for items in ("512", "8192", "3001"):
         argv = [program, "10", items]
         before, after = output(argv), output(argv, folder / "plan.json")

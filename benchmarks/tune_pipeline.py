@@ -1,4 +1,7 @@
-"""Tunes the pipeline, beside Optuna's TPE with one setting a start. Needs a GPU, nvcc and Optuna."""
+"""Tunes the pipeline, beside Optuna's TPE with one setting a start.
+
+Needs a GPU, nvcc and Optuna. `--optuna-starts 0` leaves the peer out.
+"""
 
 import statistics
 import time
