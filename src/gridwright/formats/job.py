@@ -5,10 +5,26 @@ from typing import Literal
 from msgspec import Struct
 
 
+class WarmUp(Struct, frozen=True, omit_defaults=True):
+    """Splits a run at a line of output. The objective's pattern gives the steady state."""
+
+    end: str  # a pattern
+    measure: Literal["warm-up", "steady", "job"] = "warm-up"
+    rate: bool = False  # the steady figure is work in a unit of time, and not time for work
+    unit_seconds: float = 1.0  # that unit of time
+    job_length: float = 0.0  # units of work
+
+
 class Objective(Struct, frozen=True, omit_defaults=True):
     pattern: str | None = None  # None: wall time
     maximize: bool = False
     reduce: Literal["last", "mean", "sum", "max"] = "last"
+    warm_up: WarmUp | None = None
+
+    @property
+    def is_elapsed_time(self) -> bool:
+        """Whether a run that is still going has a worse value than the time so far."""
+        return self.warm_up.measure != "steady" if self.warm_up else self.pattern is None
 
     def speedup(self, before: float, after: float) -> float:
         """Above 1 is better, for either goal."""
@@ -23,6 +39,31 @@ class CheckSpec(Struct, frozen=True, omit_defaults=True):
     command: tuple[str, ...] = ()  # runs after the program, untimed, under the same sizes
     tolerance: float = 0.0  # relative
     fail_pattern: str | None = None
+    output: bool = True  # False: what is printed is not compared
+
+
+class Generated(Struct, frozen=True, omit_defaults=True):
+    """A file that holds knobs' values."""
+
+    path: str  # absolute
+    text: str
+    in_place: bool = False  # it stands in for a file of the user's, for as long as it is needed
+
+
+class Build(Struct, frozen=True, omit_defaults=True):
+    argv: tuple[str, ...]
+    folder: str  # named after all that goes into the build, and so also its place in the cache
+    environment: dict[str, str | None] = {}
+    files: tuple[Generated, ...] = ()
+    outputs: tuple[str, ...] = ()  # what it writes among the user's files; absolute
+    timeout: float | None = None
+
+
+class Copies(Struct, frozen=True, omit_defaults=True):
+    """Several of the program at once, whose throughputs add up."""
+
+    count: int
+    mps: bool = False
 
 
 class Job(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +73,10 @@ class Job(Struct, frozen=True, omit_defaults=True):
     check: CheckSpec = CheckSpec()
     environment: dict[str, str | None] = {}  # changes to the user's own; None unsets
     stdin: str | None = None  # a file, read afresh by each start
+    build: Build | None = None
+    files: tuple[Generated, ...] = ()
+    cold: bool = False  # each start gets empty caches of its own
+    copies: Copies | None = None
 
 
 LaunchClass = Literal["free", "cover", "block", "grid", "fixed"]

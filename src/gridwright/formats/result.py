@@ -60,6 +60,41 @@ class Pair(Struct, frozen=True):
     tuned_first: bool
 
 
+class Gain(Struct, frozen=True):
+    """A speed-up from fresh pairs; below 1 is a loss."""
+
+    speedup: float
+    interval: tuple[float, float]
+
+
+class KnobTrial(Struct, frozen=True, kw_only=True):
+    """One start of a study."""
+
+    number: int  # as in the journal
+    stage: str  # baseline, search, verify or confirm
+    workload: str = ""
+    knobs: dict[str, KnobValue]
+    status: str  # ok, or how it failed, as in the journal
+    value: float | None = None  # of the objective
+    detail: str = ""  # the program's own error line
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    """What the search saw of one setting on one workload. Nothing here is confirmed."""
+
+    status: str  # as for a trial, or `excluded` where a constraint ruled it out
+    value: float | None = None  # the geometric mean over its runs
+    speedup: float | None = None  # over the default
+    runs: int = 0
+    detail: str = ""
+
+
+class SettingRow(Struct, frozen=True, kw_only=True):
+    knobs: dict[str, KnobValue]
+    cells: dict[str, Cell]  # by workload; a study with none has the one key ""
+    speedup: float | None = None  # the weighted geometric mean; None unless it passed on all
+
+
 class Choice(Struct, frozen=True, kw_only=True):
     """The answer for one workload, or for all together.
 
@@ -80,6 +115,15 @@ class Choice(Struct, frozen=True, kw_only=True):
     # Folders, within the result's own, with a recording of the program untuned and tuned.
     recording_before: str | None = None
     recording_after: str | None = None
+    # In a study of warm-up: what the choice does to the steady state.
+    steady: Gain | None = None
+    # The default was too slow to repeat, so every pair has its first measurement as `before`.
+    default_reused: bool = False
+    # For a workload: its share of all weights, what the common choice gains on it, and the share
+    # of its own best speed that the common choice gives up.
+    weight: float | None = None
+    common: Gain | None = None
+    common_loss: float | None = None
 
 
 class Result(Choice, frozen=True, kw_only=True):
@@ -94,6 +138,12 @@ class Result(Choice, frozen=True, kw_only=True):
     search_starts: int = 0
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
+    # The rest is for studies.
+    study: str | None = None  # its file
+    defaults: dict[str, KnobValue] = {}
+    settings: tuple[SettingRow, ...] = ()  # in the order tried, the default first
+    trials: tuple[KnobTrial, ...] = ()
+    builds: int = 0
 
 
 def plain_size(size: Dim) -> Size:
