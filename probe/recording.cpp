@@ -82,6 +82,7 @@ Recording::Recording(const std::string& folder, const Schedule& schedule)
   header.version = 1;
   header.rules = static_cast<uint32_t>(schedule.rules.size());
   header.process = getpid();
+  header.flushed = 1;
   header.tracing = static_cast<uint64_t>(schedule.tracing);
   std::string content(reinterpret_cast<const char*>(&header), sizeof header);
   content.resize(sizeof header + header.rules * sizeof(RuleCounts));
@@ -135,6 +136,7 @@ void Recording::flush() {
   if (bytes.empty()) return;
   // Nothing may follow a chunk that is only partly there.
   writable_ = writable_ && append_to_file(path_, bytes);
+  header_->chunk_bytes += bytes.size();
   if (!writable_) header_->write_failed = 1;
 }
 

@@ -20,13 +20,14 @@ struct alignas(64) Header {
   uint32_t rules;
   uint64_t process;
   uint64_t tracing;
-  Count flushed;  // 1 once everything that was traced is in the file
+  Count flushed;  // 0 from the first traced launch until the last flush
   Count hit_limit;
   Count write_failed;
   Count dropped;
   Count zones_marked;
   Count zones_checked;
   Count overruns;
+  Count chunk_bytes;  // written so far; a file with fewer was cut off
 };
 
 // A cache line each, as different threads count different rules.

@@ -48,12 +48,11 @@ void Session::record_device(const Device& device) {
 void Session::record_launch(const Request& request, const Decision& decision) {
   if (!tracing()) return;
   Header& header = recording.header();
+  if (header.flushed) header.flushed = 0;
   if (launches_++ >= schedule.launch_limit) {
     header.hit_limit = 1;
     return;
   }
-  // A destructor may launch after the last flush.
-  if (header.flushed) header.flushed = 0;
 
   const Kernel& kernel = *request.kernel;
   const Pin pin = request.effective_pin();

@@ -84,7 +84,7 @@ void Graphs::take_params(Node& node, const KernelNodeParams& params) {
   session_.recording.warn(
       "Some launches of " + node.request.kernel->symbol +
       " keep their own size: they are in a child graph, in a graph that the program updates as a "
-      "whole, or in a node that the GPU updates.");
+      "whole, or in a node that was destroyed or that the GPU updates.");
 }
 
 // The program may change or free the arguments at any time, and only the driver knows their
@@ -181,6 +181,23 @@ void Graphs::updated(GraphExec exec, Graph graph) {
     for (Instance& instance : node.instances) enable(exec, instance, node.wanted);
   }
   read_nodes(graph, false, executable->nodes);
+}
+
+void Graphs::before_node_destroyed(GraphNode handle) {
+  std::unique_lock listing(mutex_);
+  const auto executables = executables_;
+  listing.unlock();
+  for (const auto& [exec, executable] : executables) {
+    const std::lock_guard lock(executable->mutex);
+    Node* node = find(*executable, handle);
+    if (!node || !node->storage) continue;
+    Instance& instance = node->instances.front();
+    resize(exec, *node, instance, node->request.shape);
+    enable(exec, instance, node->wanted);
+    node->reachable = false;
+    const KernelNodeParams params = node->params;
+    take_params(*node, params);
+  }
 }
 
 bool Graphs::keep_alive(Graph graph) {

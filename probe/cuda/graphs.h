@@ -25,6 +25,8 @@ class Graphs {
   void node_changed(GraphExec exec, GraphNode node, const KernelNodeParams& params);
   void node_enabled(GraphExec exec, GraphNode node, bool enabled);
   void updated(GraphExec exec, Graph graph);
+  // Gives the node back to the program while its handle still works.
+  void before_node_destroyed(GraphNode node);
 
   // Nodes are named by their handles in the source graph, so that must outlive its executables.
   // True if the probe takes over destroying it.

@@ -86,6 +86,11 @@ constexpr auto update_graph = [](Call call, auto& next, GraphExec exec, Graph gr
   return status;
 };
 
+constexpr auto destroy_node = [](Call call, auto& next, GraphNode node) {
+  call.backend.graphs.before_node_destroyed(node);
+  return next(node);
+};
+
 constexpr auto destroy_graph = [](Call call, auto& next, Graph graph) {
   return call.backend.graphs.keep_alive(graph) ? kSuccess : next(graph);
 };

@@ -186,6 +186,12 @@ def test_a_node_that_was_left_out_comes_back_after_an_update(paths):
     assert paths("edit-graph", rule(Sizes(repeats=0))).lines == ["plain 10x1x1 64x1x1 3"] * 2
 
 
+@pytest.mark.parametrize(("step", "blocks"), [(block(32), [32, 64]), (Sizes(repeats=0), [64])])
+def test_a_node_that_the_program_destroys_is_given_back(paths, step, blocks):
+    run = paths("prune-graph", rule(step))
+    assert (blocks_of(run), run.report.refusals) == (blocks, ())
+
+
 def test_child_graphs_stay_untouched_with_a_warning(paths):
     run = paths("nest-graph", rule(block(32)))
     assert blocks_of(run) == [32, 64]

@@ -25,3 +25,6 @@ target_link_libraries(frames PRIVATE cuda)
 
 add_executable(paths paths.cpp)
 target_link_libraries(paths PRIVATE cuda ${CMAKE_DL_LIBS} pthread)
+
+add_executable(fuzz_schedule ../probe/fuzz_schedule.cpp ${PROBE}/schedule.cpp)
+set_target_properties(fuzz_schedule PROPERTIES UNITY_BUILD ON)

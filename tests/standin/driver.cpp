@@ -195,7 +195,9 @@ Result cuGetProcAddress(const char* name, void** function, int version, uint64_t
   return cuGetProcAddress_v2(name, function, version, flags, nullptr);
 }
 
-Result cuDriverGetVersion(int* version) { return give(version, 13000); }
+Result cuDriverGetVersion(int* version) {
+  return give(version, std::atoi(getenv("STANDIN_VERSION") ?: "13000"));
+}
 
 Result cuGetErrorName(Result error, const char** name) {
   if (error == kIllegalAddress) return give(name, "CUDA_ERROR_ILLEGAL_ADDRESS");

@@ -95,6 +95,11 @@ Result cuGraphDestroy(Graph graph) {
   return kSuccess;
 }
 
+Result cuGraphDestroyNode(GraphNode node) {
+  *node = {};
+  return kSuccess;
+}
+
 Result cuGraphAddKernelNode_v2(GraphNode* node, Graph graph, const GraphNode*, size_t,
                                const KernelNodeParams* params) {
   *node = &graph->nodes.emplace_back();

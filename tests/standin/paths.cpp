@@ -165,6 +165,14 @@ void edit_graph() {
   cuGraphExecDestroy(exec);
 }
 
+void prune_graph() {
+  const auto [graph, node] = build_graph(1);
+  const GraphExec exec = instantiate(graph);
+  replay(exec, 1);
+  cuGraphDestroyNode(node);
+  replay(exec, 1);
+}
+
 void nest_graph() {
   auto [graph, node] = build_graph(1);
   cuGraphAddChildGraphNode(&node, graph, nullptr, 0, build_graph(2).first);
@@ -315,6 +323,7 @@ const std::map<std::string, void (*)()> kGpuSteps = {
        });
      }},
     {"edit-graph", edit_graph},
+    {"prune-graph", prune_graph},
     {"nest-graph", nest_graph},
     {"transfer", transfer},
     {"malloc", [] { cuMemAlloc_v2(&allocation, allocated = 1001); }},

@@ -83,6 +83,7 @@ Result cuStreamBeginCapture_v2(Stream, int);
 Result cuStreamEndCapture(Stream, Graph*);
 Result cuGraphCreate(Graph*, unsigned);
 Result cuGraphDestroy(Graph);
+Result cuGraphDestroyNode(GraphNode);
 Result cuGraphAddKernelNode_v2(GraphNode*, Graph, const GraphNode*, size_t,
                                const KernelNodeParams*);
 Result cuGraphAddChildGraphNode(GraphNode*, Graph, const GraphNode*, size_t, Graph);

@@ -25,8 +25,8 @@ _HEADER = np.dtype(
         ("magic", "S8"),
         *_fields("<u4", "version rules"),
         *_fields("<i8", "process tracing flushed hit_limit write_failed dropped"),
-        *_fields("<i8", "zones_marked zones_checked overruns"),
-        ("spare", "V40"),
+        *_fields("<i8", "zones_marked zones_checked overruns chunk_bytes"),
+        ("spare", "V32"),
     ]
 )
 _RULE = np.dtype([*_fields("<i8", "matched other_holder other_architecture"), ("spare", "V40")])
@@ -99,6 +99,7 @@ def read_recording_file(path: Path) -> RecordingFile | None:
     stored, whole = _read_tables(content[body:])
     texts = stored.pop("texts").tobytes().decode(errors="replace").split("\0")[:-1]
     tables = {name: _sound_rows(rows, len(texts)) for name, rows in stored.items()}
+    whole &= len(content) >= body + header["chunk_bytes"]
     whole &= all(len(tables[name]) == len(rows) for name, rows in stored.items())
     return RecordingFile(path, header, rules, texts, tables, whole)
 
