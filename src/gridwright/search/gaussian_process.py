@@ -16,7 +16,7 @@ Indices = NDArray[np.intp]
 
 # Standard deviations of the logarithms of weights, by what shares the deviation.
 _PART_SPREAD = 1.0
-_KNOB_SPREAD = 0.8
+_KNOB_SPREAD = 1.3
 _KIND_SPREAD = 0.7
 _OWN_SPREAD = 0.8
 _NUGGET_SPREAD = 1.5
@@ -78,7 +78,7 @@ class Prior:
     ) -> Floats:
         """Moves toward the most probable state, with steps that adapt to the gradient's signs."""
         starts = np.cumsum([0, *self._widths[:-1]])
-        stride = np.full(len(state), _STRIDE * min(1, steps / 4))
+        stride = np.full(len(state), _STRIDE)
         previous = np.zeros(len(state))
         for _ in range(steps):
             slope = GaussianProcess(self.weights(state), features, targets, noise).slope()
@@ -160,6 +160,11 @@ def embed(similarity: Floats, width: int) -> Floats:
     kept = min(width, max(1, int((strengths > 0.003 * strengths[-1]).sum())))
     rows: Floats = directions[:, -kept:] * np.sqrt(np.maximum(strengths[-kept:], 0))
     return rows
+
+
+def look_up(tables: Sequence[Floats], choices: Indices) -> list[Floats]:
+    """Each table's rows, as chosen by the matching column of `choices`."""
+    return [table[column] for table, column in zip(tables, choices.T, strict=True)]
 
 
 def representative(scores: Floats, limit: int) -> Indices:

@@ -14,6 +14,7 @@ from gridwright.search.gaussian_process import (
     Prior,
     embed,
     evenly,
+    look_up,
     matern,
     representative,
 )
@@ -69,10 +70,10 @@ class GroupFeatures:
         self.prior = Prior(aspects, amplitude=0.7 * min(1, 4 / members))
 
     def of(self, settings: Indices) -> Floats:
-        return np.hstack([table[at] for table, at in zip(self._tables, settings.T, strict=True)])
+        return np.hstack(look_up(self._tables, settings))
 
     def trend(self, settings: Indices) -> Floats:
-        chosen = [table[at] for table, at in zip(self.handicaps, settings.T, strict=True)]
+        chosen = look_up(self.handicaps, settings)
         trend: Floats = _TREND * np.sum(chosen, axis=0) / math.sqrt(len(chosen))
         return trend
 

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gridwright.errors import GridwrightError
+from gridwright.search.points import ListedPoints, Point, ProductPoints
 
 Value = int | float | str | bool | None
 Config = dict[str, Any]  # a `Value` for each knob
-Point = tuple[int, ...]  # for each knob, the position of its value
-Points = NDArray[np.intp]  # a point in each row
 
 # A product up to this size is listed at once, which calls `allowed` for each configuration.
 _LISTING_LIMIT = 50_000
@@ -33,9 +31,17 @@ class Space:
         knobs: Mapping[str, Iterable[Value]],
         allowed: Callable[[Config], object] | None = None,
     ):
-        self._define(knobs, allowed)
-        if math.prod(self._shape) <= _LISTING_LIMIT:
-            self._list(self._walk())
+        self._define(knobs)
+        if allowed is not None and not callable(allowed):
+            raise GridwrightError(f"`allowed` is {allowed!r}. Give a function of a configuration.")
+        self._allowed = allowed
+        shape = tuple(map(len, self.values))
+        self.points: ListedPoints | ProductPoints
+        self.points = ProductPoints(shape, self._objection if allowed else None)
+        if math.prod(shape) <= _LISTING_LIMIT:
+            self.points = ListedPoints(self.points)
+        if self.size == 0:
+            raise GridwrightError("No configuration meets the constraints. Loosen them.")
 
     @classmethod
     def from_rows(cls, names: Iterable[str], rows: Iterable[Iterable[Value]]) -> Self:
@@ -48,65 +54,34 @@ class Space:
             raise GridwrightError("The space has no rows. Give at least one configuration.")
         space = cls.__new__(cls)
         columns = list(zip(*table, strict=True))
-        space._define(dict(zip(names, columns, strict=True)), None)
+        space._define(dict(zip(names, columns, strict=True)))
         positions = [
             [found[_identity(value)] for value in column]
             for found, column in zip(space._positions, columns, strict=True)
         ]
-        space._list(zip(*positions, strict=True))
+        space.points = ListedPoints(zip(*positions, strict=True))
         return space
 
     @property
     def size(self) -> int | None:
         """The number of configurations; None if a constraint on a large product hides it."""
-        if self._listed is not None:
-            return len(self._listed)
-        return None if self._allowed else math.prod(self._shape)
+        return self.points.size
 
     def __iter__(self) -> Iterator[Config]:
-        return map(self._config, self._walk())
+        return map(self.config_at, self.points)
 
     def __contains__(self, config: Mapping[str, Value]) -> bool:
         try:
-            self._point(config)
+            self.point_of(config)
         except GridwrightError:
             return False
         return True
 
-    def _define(
-        self, knobs: Mapping[str, Iterable[Value]], allowed: Callable[[Config], object] | None
-    ) -> None:
-        if not isinstance(knobs, Mapping) or not knobs:
-            raise GridwrightError("A space needs knobs, such as {'block': [64, 128]}.")
-        self.names = tuple(knobs)
-        self.values = tuple(_distinct_values(name, knobs[name]) for name in self.names)
-        self._shape = tuple(map(len, self.values))
-        self._positions = [
-            {_identity(value): at for at, value in enumerate(values)} for values in self.values
-        ]
-        self._allowed = allowed
-        self._listed: dict[Point, None] | None = None
-
-    def _list(self, points: Iterable[Point]) -> None:
-        self._listed = dict.fromkeys(points)
-        if not self._listed:
-            raise GridwrightError("No configuration meets the constraints. Loosen them.")
-
-    def _walk(self) -> Iterator[Point]:
-        if self._listed is not None:
-            return iter(self._listed)
-        return filter(self._allows, itertools.product(*map(range, self._shape)))
-
-    def _allows(self, point: Point) -> bool:
-        if self._listed is not None:
-            return point in self._listed
-        return self._allowed is None or bool(self._allowed(self._config(point)))
-
-    def _config(self, point: Point) -> Config:
+    def config_at(self, point: Point) -> Config:
         knobs = zip(self.names, self.values, point, strict=True)
         return {name: values[at] for name, values, at in knobs}
 
-    def _point(self, config: Mapping[str, Value]) -> Point:
+    def point_of(self, config: Mapping[str, Value]) -> Point:
         if not isinstance(config, Mapping) or set(config) != set(self.names):
             raise GridwrightError(
                 f"{config!r} is not a configuration of this space. Give a dict with a value for "
@@ -121,9 +96,36 @@ class Space:
                     "this configuration out."
                 )
             point.append(at)
-        if not self._allows(tuple(point)):
+        if tuple(point) not in self.points:
             raise GridwrightError(f"The space does not allow {config!r}. Leave it out.")
         return tuple(point)
+
+    def _define(self, knobs: Mapping[str, Iterable[Value]]) -> None:
+        if not isinstance(knobs, Mapping) or not knobs:
+            raise GridwrightError("A space needs knobs, such as {'block': [64, 128]}.")
+        self.values = tuple(itertools.starmap(_distinct_values, knobs.items()))
+        self.names = tuple(map(str, knobs))
+        self._positions = [
+            {_identity(value): at for at, value in enumerate(values)} for values in self.values
+        ]
+
+    def _objection(self, point: Point) -> list[int] | None:
+        config = _WatchedConfig(self.config_at(point))
+        if self._allowed is None or self._allowed(config):
+            return None
+        return [self.names.index(name) for name in dict.fromkeys(config.read) if name in self.names]
+
+
+class _WatchedConfig(Config):
+    """Notes which knobs a constraint reads, as a hint of which to change when it says no."""
+
+    def __init__(self, config: Config):
+        super().__init__(config)
+        self.read: list[str] = []
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.append(name)
+        return super().__getitem__(name)
 
 
 def _identity(value: Value) -> tuple[bool, Value]:
@@ -146,7 +148,8 @@ def _plain_value(name: str, value: object) -> Value:
 def _distinct_values(name: str, values: Iterable[Value]) -> tuple[Value, ...]:
     if not isinstance(name, str):
         raise GridwrightError(f"A knob is named {name!r}. Use a string.")
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    # A set's order differs from one process to the next, and with it the search.
+    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise GridwrightError(f"Knob {name!r} has {values!r} as its values. Give a list.")
     plain = [_plain_value(name, value) for value in values]
     if not plain:
