@@ -84,6 +84,7 @@ class Draft:
         self.vendor = vendor
         self.clock = Clock.BOOT if vendor == "amd" else Clock.OWN
         self.origin_ns = 0
+        self._from_zero = vendor == "nvidia"  # NVIDIA's tools count from the recording's start
         self.host = ""
         self.run = ""
         self.process = UNKNOWN  # of the rows that do not say
@@ -130,7 +131,7 @@ class Draft:
             replayed=self.replayed,
             totals=self.totals,
             counters=self.counters,
-            devices=self.devices,
+            devices={number: card for number, card in self.devices.items() if _can_exist(card)},
             notes=[
                 f"{self.source.path}: not counted as kernels: {count:,} {what}"
                 for what, count in self.set_aside.items()
@@ -145,8 +146,7 @@ class Draft:
         return Part(self.source.path, trace, self.clock, self.origin_ns, self.host, self.run)
 
     def _without_impossible_times(self, tables: dict[str, Table]) -> dict[str, Table]:
-        from_zero = self.clock is Clock.OWN or self.origin_ns != 0
-        masks = possible_times(list(tables.values()), from_zero)
+        masks = possible_times(list(tables.values()), self._from_zero)
         if self.counters:
             self.counters = self.counters.take(masks[0]) if masks[0].any() else None
         self.left_out[IMPOSSIBLE] += sum(int(np.count_nonzero(~mask)) for mask in masks)
@@ -162,8 +162,13 @@ class Draft:
             if count
         ]
         if self.source.broken:
-            faults.append("the gzip data is cut off or damaged, so the rest of the file is lost")
+            faults.append("the gzip data is cut off or damaged, so records may be missing or wrong")
         return self.warnings + faults
+
+
+def _can_exist(card: Device) -> bool:
+    sizes = (card.multiprocessors, card.warp_size, card.threads_per_multiprocessor)
+    return all(0 <= size < 1 << 20 for size in (*sizes, card.blocks_per_multiprocessor))
 
 
 def tables_of(trace: Trace) -> dict[str, Any]:

@@ -4,7 +4,7 @@ MAX_BYTES = 64 << 30  # of one file, after decompression
 
 # Traces shrink 10 to 100 times under gzip, and a run of equal bytes about 1,000 times.
 MAX_EXPANSION = 400
-EXPANSION_FREE_BYTES = 64 << 20  # up to here, any ratio is let through
+EXPANSION_FREE_BYTES = 16 << 20  # up to here, any ratio is let through
 
 MAX_RECORD_BYTES = 16 << 20  # one line, JSON record, packet or database value
 MAX_PREAMBLE_BYTES = 256 << 20  # a program's own output, ahead of the profiler's

@@ -7,9 +7,9 @@ void fit<4, 1>(const float *)               Nsight Compute
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,16 @@ from gridwright.trace.model import UNKNOWN, Trace
 from gridwright.vendors.names import demangled
 
 _NOISE = re.compile(
-    r"\(anonymous namespace\)::|<?unnamed>::|\[abi:\w+\]"
-    r"|\([\w: ]+\)(?=-?\d)|(?<=\d)(?:ul?l?|ll?)\b|\b(?:const|volatile|__restrict__)\b"
+    r"\(anonymous namespace\)::|(?<!\w)<unnamed>::|unnamed>::|\[abi:\w+\]"
+    r"|\([\w: ]+\)(?=-?\d)|(?<=\d)(?:ul?l?|ll?)\b"
 )
+_RESULT = re.compile(r"^(?:void |(?:std::)?enable_if<.*?>::type )")
 _NAMESPACE = re.compile(r"\b\w+::")
-_WORD = re.compile(r"[\w$]+|[<>(*&-]")
-_FUNCTION = re.compile(r"(?:enable_if<.*>::type )?[^<(]*?([\w$]+)\s*(?:[<(]|$)")
+# A lambda's number, as NVIDIA, GCC and LLVM write it. LLVM's second lambda is `'lambda0'`.
+_LAMBDA = re.compile(r"(?:\(instance |#)(\d{1,9})|'lambda(\d{0,9})'")
+_WORD = re.compile(r"[\w$]+|[*-]")
+# What only some tools write. `T2` stands for a template's argument that others spell out.
+_UNSAID = re.compile(r"T\d+|const|volatile|__restrict__|void|lambda|operator")
 _SPELLINGS = {"true": "1", "false": "0"}
 
 
@@ -59,54 +63,71 @@ def match_names(names: Sequence[str], traced: Sequence[str]) -> list[int]:
         return [same[name] for name in names]
     namesakes = defaultdict(list)
     for place, name in enumerate(traced):
-        spelling = _Spelling(name, place)
-        namesakes[spelling.function].append(spelling)
-
-    spellings = [_Spelling(name) for name in names]
-    places = [
-        same.get(name, spelling.equal_among(namesakes[spelling.function]))
+        spelling = _Spelling.of(name)
+        namesakes[spelling.function].append((place, spelling))
+    spellings = map(_Spelling.of, names)
+    return [
+        same[name] if name in same else _only_fit(spelling, namesakes[spelling.function])
         for name, spelling in zip(names, spellings, strict=True)
     ]
-    taken = set(places)
-    for at, spelling in enumerate(spellings):
-        if places[at] == UNKNOWN:
-            nearest = spelling.nearest_among(namesakes[spelling.function])
-            places[at] = UNKNOWN if nearest in taken else nearest
-    return places
 
 
-class _Spelling:
-    def __init__(self, name: str, place: int = UNKNOWN) -> None:
-        self.place = place
-        plain = _NOISE.sub("", demangled(name)).removeprefix("void ")
-        bare = _NAMESPACE.sub("", plain)
-        found = _FUNCTION.match(re.sub(r"^std::", "", plain))
-        self.function = found[1] if found else bare
-        self.words = _words(bare)
-        self.pairs = set(pairwise(self.words))
-        self.qualified = _words(plain)
-        self.numbers = [word for word in self.words if word.isdigit()]
+class _Spelling(NamedTuple):
+    function: str
+    is_bare: bool  # nothing but the function is named
+    template: list[str]
+    lambdas: list[str]  # the numbers of those in the template
+    parameters: list[str]
+    qualified: list[str]  # all words, namespaces included
 
-    def equal_among(self, others: list["_Spelling"]) -> int:
-        equal = [other for other in others if other.words == self.words]
-        if len(equal) > 1:
-            equal = [other for other in equal if _is_within(self.qualified, other.qualified)]
-        return equal[0].place if len(equal) == 1 else UNKNOWN
+    @classmethod
+    def of(cls, name: str) -> "_Spelling":
+        plain = _RESULT.sub("", _NOISE.sub("", demangled(name)))
+        function, rest = re.split(r"(?=[<(])|\Z", _NAMESPACE.sub("", plain), maxsplit=1)
+        cut = _start_of_parameters(rest)
+        lambdas = [own or str(int(llvm or -1) + 2) for own, llvm in _LAMBDA.findall(rest[:cut])]
+        template, parameters = _words(rest[:cut]), _words(rest[cut:])
+        return cls(function.strip(), not rest, template, lambdas, parameters, _words(plain))
 
-    def nearest_among(self, others: list["_Spelling"]) -> int:
-        if not self.pairs or any(not other.pairs for other in others):  # only the function is named
-            return others[0].place if len(others) == 1 else UNKNOWN
-        scores = {
-            other.place: len(self.pairs & other.pairs) / len(self.pairs | other.pairs)
-            for other in others
-            if other.numbers == self.numbers or "lambda" in self.words
-        }
-        best = [place for place, score in scores.items() if score == max(scores.values())]
-        return best[0] if len(best) == 1 else UNKNOWN
+    def fits(self, other: "_Spelling") -> bool:
+        if self.is_bare or other.is_bare:
+            return True
+        if not (self.template or other.template):
+            return self.parameters == other.parameters
+        return _alike(self.template, other.template) and _alike(self.lambdas, other.lambdas)
+
+
+def _only_fit(spelling: _Spelling, namesakes: list[tuple[int, _Spelling]]) -> int:
+    tests: list[Callable[[_Spelling], bool]] = [
+        lambda other: other.template == spelling.template,
+        lambda other: other.lambdas == spelling.lambdas,
+        lambda other: _is_within(spelling.parameters, other.parameters),
+        lambda other: _is_within(spelling.qualified, other.qualified),
+    ]
+    fitting = [(place, other) for place, other in namesakes if spelling.fits(other)]
+    for test in () if spelling.is_bare else tests:
+        fitting = [(place, other) for place, other in fitting if test(other)] or fitting
+    return fitting[0][0] if len(fitting) == 1 else UNKNOWN
+
+
+def _start_of_parameters(rest: str) -> int:
+    depth = 0
+    for at in reversed(range(len(rest) if rest.endswith(")") else 0)):
+        depth += (rest[at] == ")") - (rest[at] == "(")
+        if depth == 0:
+            return at
+    return len(rest)
 
 
 def _words(text: str) -> list[str]:
-    return [_SPELLINGS.get(word, word) for word in _WORD.findall(text)]
+    words = _WORD.findall(_LAMBDA.sub(" ", text))
+    return [_SPELLINGS.get(word, word) for word in words if not _UNSAID.fullmatch(word)]
+
+
+def _alike(one: list[str], other: list[str]) -> bool:
+    """Spelling a `T2` out repeats words, but brings no new ones."""
+    shorter, longer = sorted((one, other), key=len)
+    return set(shorter) == set(longer) and _is_within(shorter, longer)
 
 
 def _is_within(words: list[str], longer: list[str]) -> bool:

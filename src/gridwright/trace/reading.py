@@ -10,7 +10,7 @@ from gridwright.trace import limits
 from gridwright.trace.combining import combine
 from gridwright.trace.draft import Part
 from gridwright.trace.model import Trace
-from gridwright.trace.recognition import is_vendor_report, read_file
+from gridwright.trace.recognition import is_recording, is_vendor_report, read_file, read_recordings
 from gridwright.trace.source import NotATraceError
 
 _NAMED_IN_A_NOTE = 5
@@ -27,10 +27,15 @@ def read_trace(*paths: str | os.PathLike[str]) -> Trace:
     found = _Found()
     for path in map(Path, paths):
         try:
-            found.read_folder(path) if path.is_dir() else found.read(path)
+            if path.is_dir():
+                found.read_folder(path)
+            else:
+                found.read(path)
         except OSError as error:
             raise GridwrightError(f"{error.filename or path}: {error.strerror}") from error
-    trace = combine(found.parts)
+        except MemoryError:
+            raise GridwrightError(f"{path}: too large for the memory; record less") from None
+    trace = combine([*map(read_recordings, found.recordings.values()), *found.parts])
     return replace(
         trace, notes=[*trace.notes, *found.notes], warnings=[*trace.warnings, *found.warnings]
     )
@@ -39,6 +44,7 @@ def read_trace(*paths: str | os.PathLike[str]) -> Trace:
 @dataclass
 class _Found:
     parts: list[Part] = field(default_factory=list)
+    recordings: dict[Path, list[Path]] = field(default_factory=dict)  # by folder
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     seen: set[Path] = field(default_factory=set)
@@ -46,9 +52,14 @@ class _Found:
     def read(self, path: Path) -> None:
         if path.exists() and not path.is_file():
             raise GridwrightError(f"{path}: a pipe or a device; save the trace to a file first")
-        if path.resolve() not in self.seen:
+        real = Path(os.path.realpath(path))
+        if real in self.seen:
+            return
+        if is_recording(path):
+            self.recordings.setdefault(real.parent, []).append(path)
+        else:
             self.parts += read_file(path)
-            self.seen.add(path.resolve())
+        self.seen.add(real)
 
     def read_folder(self, folder: Path) -> None:
         """One bad file in a folder does not hide the others."""

@@ -4,9 +4,11 @@ Each reader is imported only when a file needs it, which keeps the command's sta
 """
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
-from gridwright.trace.draft import Draft, Part
+from gridwright.errors import GridwrightError
+from gridwright.trace.draft import Draft, Part, tables_of
 from gridwright.trace.source import NotATraceError, Source
 
 _SQLITE = b"SQLite format 3\0"
@@ -14,6 +16,7 @@ _NSYS_REPORT = b"NVIDIA Tegra Profiler Report"
 _NCU_REPORT = b"NVR\0"
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*\{)')
 _ROCPROF_JSON = re.compile(rb'"traceEvents"\s*:\s*\[\s*\{\s*\}|"BeginNs"')
+_HTML = re.compile(rb"\s*<(!doctype )?html", re.IGNORECASE)
 _STRAY_NULS = 4  # more than these at the start, and the file is no text
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
@@ -26,6 +29,30 @@ _ARCHIVES = {
 
 def is_vendor_report(path: Path) -> bool:
     return Source(path).head.startswith((_NSYS_REPORT, _NCU_REPORT))
+
+
+def is_recording(path: Path) -> bool:
+    head = Source(path).head
+    if head[:1].isascii():
+        return False
+    from gridwright.trace.readers.recording import MAGIC
+
+    return head.startswith(MAGIC)
+
+
+def read_recordings(paths: list[Path]) -> Part:
+    """The probe's files of one start, one for each process."""
+    from gridwright.trace.readers.recording import read_recording
+
+    with ExitStack() as stack:
+        plain = [
+            stack.enter_context(source.private_copy(".gwrec")) if source.compressed else source.path
+            for source in map(Source, paths)
+        ]
+        trace, report = read_recording(plain)
+    if not (report.complete or any(tables_of(trace).values())):
+        raise GridwrightError(f"{paths[0]}: nothing whole in it; the recording is cut off")
+    return Part(paths[0], trace)
 
 
 def read_file(path: Path) -> list[Part]:
@@ -74,7 +101,7 @@ def _read_database(source: Source) -> list[Draft]:
 
 def _read_text(source: Source) -> list[Draft]:
     head = next(source.text_chunks(), b"")
-    if head.count(b"\0", 0, 512) > _STRAY_NULS:
+    if head.count(b"\0", 0, 512) > _STRAY_NULS or _HTML.match(head):
         return []
     if not _JSON.match(head):
         return _read_printed(source)
@@ -109,8 +136,10 @@ def _read_printed(source: Source) -> list[Draft]:
 
 def _why_unknown(source: Source) -> str:
     head = source.head
+    if source.broken:
+        return "the gzip data is cut off or damaged before its first record"
     if not next(source.text_chunks(), b"").strip():
-        return "the gzip data is cut off or damaged" if source.broken else "the file is empty"
+        return "the file is empty"
     for magic, what in _ARCHIVES.items():
         if head.startswith(magic):
             return f"the file is {what}; unpack it, or save it as CSV"
@@ -120,6 +149,8 @@ def _why_unknown(source: Source) -> str:
         return "this is only a Git LFS pointer; fetch the file with `git lfs pull`"
     if complaint := re.search(rb"^==(?:ERROR|WARNING)== ([^\r\n]{1,200})", head, re.MULTILINE):
         return f"no launches in it; the profiler said: {complaint[1].decode(errors='replace')}"
+    if b"== NVPROF is profiling" in head:
+        return "from nvprof, but not its GPU trace; record with `nvprof --print-gpu-trace --csv`"
     return (
         "not a trace of a known format; gridwright reads those of Nsight Systems, Nsight Compute, "
         "nvprof, rocprof, rocprof-compute and PyTorch"

@@ -24,7 +24,9 @@ def without_repeats(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
             kept.append(account)
             continue
         original.take_counters_of(account)
-        notes.append(f"{account.part.path}: the same run as {original.part.path}, counted once")
+        notes.append(
+            f"{account.part.path}: shows the same launches as {original.part.path}; counted once"
+        )
     return [account.part for account in accounts if account in kept], notes
 
 

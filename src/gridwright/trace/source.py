@@ -2,10 +2,13 @@
 
 import codecs
 import gzip
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.text import decode, encoding_of
@@ -42,21 +45,34 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         """The content from its start, in pieces."""
-        stored = self.path.stat().st_size
-        allowed = max(limits.EXPANSION_FREE_BYTES, stored * limits.MAX_EXPANSION)
-        total = 0
-        for chunk in self._inflated() if self.compressed else self._plain():
-            total += len(chunk)
-            if max(total, stored) > limits.MAX_BYTES:
-                raise self.error(
-                    f"larger than the limit of {limits.MAX_BYTES >> 30} GiB; record a shorter run"
-                )
-            if total > allowed:
-                raise self.error(
-                    f"expands to over {limits.MAX_EXPANSION} times its size, which is the limit; "
-                    "if it is a trace, unpack it with gunzip first"
-                )
-            yield chunk
+        total, stored = 0, self.path.stat().st_size
+        with self.path.open("rb") as file:
+            plain = iter(lambda: file.read(CHUNK_BYTES), b"")
+            for chunk in self._inflated(file) if self.compressed else plain:
+                total += len(chunk)
+                if max(total, stored) > limits.MAX_BYTES:
+                    raise self.error(
+                        f"larger than the limit of {limits.MAX_BYTES >> 30} GiB; "
+                        "record a shorter run"
+                    )
+                if total > max(limits.EXPANSION_FREE_BYTES, file.tell() * limits.MAX_EXPANSION):
+                    raise self.error(
+                        f"expands to over {limits.MAX_EXPANSION} times its size, which is the "
+                        "limit; if it is a trace, unpack it with gunzip first"
+                    )
+                yield chunk
+
+    def mentions(self, words: Sequence[bytes]) -> bool:
+        """Whether a word occurs before the preamble's limit. Far quicker than going by lines."""
+        tail, seen = b"", 0
+        for chunk in self.text_chunks():
+            text, seen = tail + chunk.lower(), seen + len(chunk)
+            if any(word in text for word in words):
+                return True
+            if seen > limits.MAX_PREAMBLE_BYTES:
+                break
+            tail = text[-max(map(len, words)) :]
+        return False
 
     def text_chunks(self) -> Iterator[bytes]:
         """As `chunks`, in UTF-8 with no byte-order mark."""
@@ -76,14 +92,18 @@ class Source:
         if rest:
             yield decode(rest)
 
-    def _plain(self) -> Iterator[bytes]:
-        with self.path.open("rb") as file:
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+    @contextmanager
+    def private_copy(self, suffix: str) -> Iterator[Path]:
+        """The decompressed content as a file, in a folder of its own that is then removed."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, f"trace{suffix}")
+            with path.open("wb") as file:
+                file.writelines(self.chunks())
+            yield path
 
-    def _inflated(self) -> Iterator[bytes]:
+    def _inflated(self, compressed: BinaryIO) -> Iterator[bytes]:
         chunk = bytearray()
-        with gzip.open(self.path) as file:
+        with gzip.open(compressed) as file:
             try:
                 # Unlike `read`, `read1` hands over what came before a fault.
                 while piece := file.read1(CHUNK_BYTES):

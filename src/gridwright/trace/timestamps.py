@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gridwright.trace.model import Mask, Table
+from gridwright.trace.model import Mask, Table, Work
 
 NO_TIME = np.iinfo(np.int64).min  # what a reader puts for a time that it cannot read
 
-_LATEST = 1 << 62  # the year 2116 on the epoch's clock; below it, differences cannot overflow
+LATEST = 1 << 62  # the year 2116 on the epoch's clock; below it, differences cannot overflow
 _MINUTE = 60 * 10**9
 _HOUR = 60 * _MINUTE
-_MONTH = 30 * 24 * _HOUR
+_DAY = 24 * _HOUR
+_MONTH = 30 * _DAY
 
 
 def possible_times(tables: Sequence[Table], from_zero: bool) -> list[Mask]:
@@ -19,7 +20,7 @@ def possible_times(tables: Sequence[Table], from_zero: bool) -> list[Mask]:
 
     `from_zero` says that the clock may have started with the recording.
     """
-    ordered = [(t.start > -_LATEST) & (t.start <= t.end) & (t.end < _LATEST) for t in tables]
+    ordered = [_in_order(table) for table in tables]
     starts = [t.start[mask & (t.start > 0)] for t, mask in zip(tables, ordered, strict=True)]
     known = np.concatenate(starts) if starts else np.zeros(0, np.int64)
     if not len(known):
@@ -32,6 +33,11 @@ def possible_times(tables: Sequence[Table], from_zero: bool) -> list[Mask]:
     if typical > _HOUR and not from_zero:
         earliest = max(earliest, typical // 1000)
     return [
-        mask & (t.start >= earliest) & (t.end <= min(typical + _MONTH, _LATEST))
+        mask & (t.start >= earliest) & (t.end <= min(typical + _MONTH, LATEST))
         for t, mask in zip(tables, ordered, strict=True)
     ]
+
+
+def _in_order(table: Table) -> Mask:
+    ordered = (table.start > -LATEST) & (table.start <= table.end) & (table.end < LATEST)
+    return ordered & (table.duration < _DAY) if isinstance(table, Work) else ordered

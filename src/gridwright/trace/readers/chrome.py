@@ -31,13 +31,14 @@ def events(
         if stream.peek() == b"[":
             found = True
             yield from stream.batches(kind)
-            return
-        for key in stream.members():
-            if key == "traceEvents":
-                found = True
-                yield from stream.batches(kind)
-            else:
-                other_key(key)
+        else:
+            for key in stream.members():
+                if key == "traceEvents":
+                    found = True
+                    yield from stream.batches(kind)
+                else:
+                    other_key(key)
+        stream.expect_end()
     if not found and stream.seek(_EVENTS):
         with stream.keeping_what_is_whole():
             yield from stream.batches(kind)

@@ -1,12 +1,11 @@
 """SQLite files, opened so that nothing is written to them or beside them."""
 
+import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -93,8 +92,10 @@ def open_database(source: Source) -> Iterator[Database]:
     size = path.stat().st_size
     with ExitStack() as stack:
         if source.compressed or has_log or size % page:
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "trace.sqlite")
-            size = _copy_whole_pages(source, path, page)
+            path = stack.enter_context(source.private_copy(".sqlite"))
+            # SQLite would fill a partial page with zeros, and read those as values.
+            size = path.stat().st_size // page * page
+            os.truncate(path, size)
         if has_log:
             shutil.copyfile(log, f"{path}-wal")
         address = path.as_uri() + ("" if has_log else "?mode=ro&immutable=1")
@@ -107,13 +108,6 @@ def open_database(source: Source) -> Iterator[Database]:
         except _FAULTS as error:
             raise source.error(f"cannot be opened as SQLite ({error}); export it again") from error
         yield Database(connection, cut_off=size < promised)
-
-
-def _copy_whole_pages(source: Source, path: Path, page: int) -> int:
-    """SQLite would fill a partial page with zeros, and read those as values."""
-    with path.open("wb") as file:
-        file.writelines(source.chunks())
-        return file.truncate(file.tell() // page * page)
 
 
 def _quoted(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from gridwright.trace.draft import Draft
 from gridwright.trace.readers import ncu_csv, nsys_csv, nvprof_csv, rocprof_csv, rocprofv3_csv
-from gridwright.trace.readers.sheets import Sheet
+from gridwright.trace.readers.sheets import HEADER_WORDS, Sheet
 from gridwright.trace.source import NotATraceError, Source
 
 # In this order, since a header may have all that a later layout asks for.
@@ -12,6 +12,8 @@ _READERS = {name: module.read for module in _MODULES for name in module.LAYOUTS}
 
 
 def read(source: Source) -> list[Draft]:
+    if not source.mentions(HEADER_WORDS):
+        return []
     sheet = Sheet(source, _LAYOUTS)
     drafts = []
     while sheet.next_table():

@@ -53,6 +53,11 @@ class JsonStream:
             )
             self._mended = 0
 
+    def expect_end(self) -> None:
+        """This also takes a gzip file to its checksum."""
+        if self.peek():
+            raise _BrokenError("ends, and what follows it is left out,")
+
     def peek(self) -> bytes:
         """The first byte of the next value or key; empty at the end of the file."""
         while True:

@@ -15,6 +15,7 @@ from gridwright.trace.readers import amd, chrome
 from gridwright.trace.readers.copy_names import direction_named, is_pageable
 from gridwright.trace.readers.json_stream import JsonStream
 from gridwright.trace.source import NotATraceError, Source
+from gridwright.trace.timestamps import LATEST
 from gridwright.vendors.device import Device, Vendor
 
 _BATCHES_AT_ONCE = 8  # spreads numpy's cost per call; events keep their chunks in memory
@@ -93,7 +94,7 @@ class _Reader:
         if key in ("deviceProperties", "computeProperties"):
             self.cards = self.stream.value(list[_Card]) or []
         elif key == "baseTimeNanoseconds":
-            self.draft.origin_ns = self.stream.value(int) or 0
+            self.draft.origin_ns = min(max(self.stream.value(int) or 0, 0), LATEST)
         elif key == "distributedInfo" and (found := self.stream.value(_Rank)):
             # Ranks do not share a card, though on each node one of them calls its own card 0.
             self.draft.host = f"rank {found.rank}"

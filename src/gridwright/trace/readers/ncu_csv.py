@@ -26,16 +26,11 @@ def read(sheet: Sheet) -> Draft:
 
 def _details(sheet: Sheet, draft: Draft) -> list[Launch]:
     header = sheet.header
-    needed = (header.place(*_VALUE) or 0) + 1
-
-    def padded(cells: list[str]) -> list[str] | None:
-        return cells + [""] * (header.width - len(cells)) if len(cells) >= needed else None
-
     launches: dict[tuple[str, ...], Launch] = {}
     # A summary has no ID, and a row for each shape of a kernel on each device.
     shape = ("Kernel Name", "Grid Size", "Block Size", "Device")
     columns = ("Process ID", *(("ID",) if header.has("ID") else shape))
-    for batch in _launch_rows(sheet.batches(draft, padded), draft):
+    for batch in _launch_rows(sheet, draft):
         identities = list(zip(*map(batch.texts, columns), strict=True))
         new: dict[tuple[str, ...], list[str]] = {}
         for identity, row in zip(identities, batch.rows, strict=True):
@@ -53,7 +48,7 @@ def _details(sheet: Sheet, draft: Draft) -> list[Launch]:
 
 def _raw(sheet: Sheet, draft: Draft) -> Iterator[Launch]:
     sheet.read_units()
-    for batch in _launch_rows(sheet.batches(draft), draft):
+    for batch in _launch_rows(sheet, draft):
         launches = _launches(batch)
         for metric, names in NAMES.items():
             unit = batch.unit(*names)
@@ -62,8 +57,17 @@ def _raw(sheet: Sheet, draft: Draft) -> Iterator[Launch]:
         yield from launches
 
 
-def _launch_rows(batches: Iterator[Batch], draft: Draft) -> Iterator[Batch]:
-    for batch in batches:
+def _launch_rows(sheet: Sheet, draft: Draft) -> Iterator[Batch]:
+    header = sheet.header
+    process, value = header.place("Process ID") or 0, header.place(*_VALUE)
+
+    def fit(cells: list[str]) -> list[str] | None:
+        """The details page leaves off empty cells, and prints other things between its rows."""
+        if len(cells) <= process or not cells[process].strip().isdigit():
+            return []
+        return None if value is None or len(cells) <= value else cells + [""] * header.width
+
+    for batch in sheet.batches(draft, fit):
         counted = batch.integers("ID", "Invocations") >= 0
         draft.left_out[DAMAGED] += int((~counted).sum())
         yield batch.where(counted).named("Kernel Name")

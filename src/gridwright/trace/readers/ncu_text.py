@@ -28,6 +28,8 @@ class _Reading:
 
 def read(source: Source) -> list[Draft]:
     """No draft where the file has no such text."""
+    if not source.mentions((b", stream ", b", invocations ")):
+        return []
     reading = _scan(source)
     if not reading.launches:
         return []
@@ -70,8 +72,10 @@ def _scan(source: Source) -> _Reading:
 def _read_row(reading: _Reading, line: str, columns: list[tuple[int, int]]) -> bool:
     """Whether the line is a row of the table, whose last column is the value or the average."""
     name, unit, *_, value = (line[start:end].strip() for start, end in columns)
-    if len(line.rstrip()) != columns[-1][1]:
-        return not line.endswith(("\n", "\r"))
+    if len(line) < columns[-1][1] and not line.endswith(("\n", "\r")):
+        return True
+    if any(line[end : end + 1].strip() for _, end in columns):
+        return False
     if len(reading.numbers) < 10_000:
         reading.numbers.append(value)
     if metric := metric_named(name):

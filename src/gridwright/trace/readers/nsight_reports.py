@@ -1,11 +1,11 @@
-"""`.nsys-rep` and `.ncu-rep`, which only NVIDIA's own software can open."""
+"""`.nsys-rep` and `.ncu-rep`, which only NVIDIA's own software can open.
+
+That software gets a copy, since it goes by the suffix and may write beside its input.
+"""
 
 import shlex
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,7 +30,7 @@ def read_nsys(source: Source) -> list[Draft]:
 
     if not shutil.which("nsys"):
         raise _not_installed(source, "Nsight Systems", shlex.join(export(source.path)))
-    with _private_copy(source, ".nsys-rep") as report:
+    with source.private_copy(".nsys-rep") as report:
         _run(source, export(report), report.with_suffix(".log"))
         with open_database(Source(report.with_suffix(".sqlite"))) as database:
             return [nsys_sqlite.read(source, database)]
@@ -42,7 +42,7 @@ def read_ncu(source: Source) -> list[Draft]:
         command = shlex.join(["ncu", "--import", str(source.path), *_NCU_OPTIONS])
         target = shlex.quote(str(source.path.with_suffix(".csv")))
         raise _not_installed(source, "Nsight Compute", f"{command} > {target}")
-    with _private_copy(source, ".ncu-rep") as report:
+    with source.private_copy(".ncu-rep") as report:
         if not has_tool:
             return [_read_with_module(source, report)]
         table = report.with_suffix(".csv")
@@ -51,16 +51,6 @@ def read_ncu(source: Source) -> list[Draft]:
     for draft in drafts:
         draft.source = source
     return drafts or [Draft(source, "ncu-raw-csv", "nvidia")]
-
-
-@contextmanager
-def _private_copy(source: Source, suffix: str) -> Iterator[Path]:
-    """The tools go by a file's suffix, cannot read gzip, and may write beside their input."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"report{suffix}")
-        with path.open("wb") as file:
-            file.writelines(source.chunks())
-        yield path
 
 
 def _run(source: Source, command: list[str], output: Path) -> None:
@@ -73,7 +63,7 @@ def _run(source: Source, command: list[str], output: Path) -> None:
         file.seek(0)
         said = (file.read(4096) + b"\n" + done.stderr).decode(errors="replace")
     lines = [line.strip() for line in said.splitlines() if "error" in line.lower()]
-    cause = lines[0][:200] if lines else f"exit status {done.returncode}"
+    cause = min(lines, key=len)[:200] if lines else f"exit status {done.returncode}"
     raise source.error(
         f"{command[0]} cannot open it ({cause}); it may be cut off, or from a newer {command[0]}"
     )
@@ -93,6 +83,8 @@ def _read_with_module(source: Source, report: Path) -> Draft:
         add_launches(draft, (_launch(action) for stream in loaded for action in stream))
     except (ImportError, OSError, RuntimeError, TypeError) as error:
         raise source.error(f"the ncu_report module cannot open it ({error})") from error
+    if not draft.names:
+        raise source.error("the ncu_report module finds no launch in it; it may be cut off")
     return draft
 
 

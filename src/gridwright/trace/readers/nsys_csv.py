@@ -46,6 +46,9 @@ def _read_trace(sheet: Sheet, draft: Draft) -> None:
 def _read_summary(sheet: Sheet, draft: Draft) -> None:
     draft.has_timeline = False
     for batch in sheet.batches(draft):
+        if sheet.header.has("Source"):
+            draft.set_aside["sums of MPI calls"] += len(batch.rows)
+            continue
         kernels = batch.named("Name")
         sums = np.column_stack((kernels.integers("Instances"), kernels.times("Total Time")))
         for name, (launches, time) in zip(kernels.texts("Name"), sums.tolist(), strict=True):

@@ -29,6 +29,7 @@ def read(source: Source) -> list[Draft]:
                 if number:
                     entries.append(_Entry(source))
                 entries[-1].read(stream)
+        stream.expect_end()
     if not entries[0].has_records and not entries[0].draft.warnings:
         raise NotATraceError(f"{source.path}: has no records; it may be rocprofv3's schema")
     return [draft for number, entry in enumerate(entries) for draft in entry.drafts(number)]

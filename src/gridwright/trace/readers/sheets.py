@@ -12,14 +12,17 @@ from gridwright.trace.readers.notation import Notation
 from gridwright.trace.readers.sheet_columns import Batch, Header, Layout
 from gridwright.trace.source import Source
 
-# Mends a row whose length is not the header's, or gives None for a damaged one.
+# Mends a row whose length is not the header's. None is a damaged row, and no cells is other output.
 Fit = Callable[[list[str]], list[str] | None]
 
 _BATCH_CELLS = 50_000
 _LINES_IN_A_ROW = 20
 _DELIMITERS = ",;\t|"
-# Every known header has one of these words, and few other lines have.
-_HEADER_HINT = re.compile(r"kernel.?name|timestamp|duration|instances|cu.?count|metric.?name|endns")
+# Every known header has one of these words.
+HEADER_WORDS = (b"kernel", b"timestamp", b"duration", b"instances", b"agent", b"metric", b"endns")
+_HEADER_HINT = re.compile(b"|".join(HEADER_WORDS).decode())
+_THREE_CELLS = re.compile(f"[{_DELIMITERS}][^{_DELIMITERS}]*+[{_DELIMITERS}]")
+_ENDINGS = ("\n", "\r")
 _REMARK = ("==", "#", "```")
 _NEXT_REPORT = re.compile(r"\s*(Processing \[|Running \[|\*\* |SKIPPED: )")  # from `nsys stats`
 
@@ -92,6 +95,8 @@ class Sheet:
                 return
             if cells and (len(cells) < width or any(cell.strip() for cell in cells[width:])):
                 cells = fit(cells)
+            if cells == [] and line.endswith(_ENDINGS):
+                continue
             if not cells or "\0" in line or (ends_in_name and _stops_short(line, cells[-1], names)):
                 draft.left_out[DAMAGED] += 1
                 continue
@@ -114,7 +119,7 @@ class Sheet:
         return cells
 
     def _as_header(self, line: str) -> tuple[str, Header] | None:
-        if not _HEADER_HINT.search(line.lower()):
+        if not _HEADER_HINT.search(line.lower()) or not _THREE_CELLS.search(line):
             return None
         # A program's last line may have no ending, so that the profiler's header follows on it.
         for text in (line, line[line.find('"') :]):
@@ -142,7 +147,7 @@ def _split(line: str, delimiter: str) -> list[str] | None:
 
 def _stops_short(line: str, name: str, earlier: set[str]) -> bool:
     """Whether the file ends inside a name: its brackets are open, or it starts an earlier one."""
-    if line.endswith(("\n", "\r", '"')) or name in earlier:
+    if line.endswith((*_ENDINGS, '"')) or name in earlier:
         return False
     is_open = any(name.count(left) > name.count(right) for left, right in ("()", "<>", "[]"))
     return is_open or any(other.startswith(name) for other in earlier)

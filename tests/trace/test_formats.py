@@ -1,0 +1,162 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+import trace_samples as samples
+from trace_samples import COPY, FORMATS, GPU, LAUNCHES, PID, RANGE, RUN, TIMELINES, launches
+
+from gridwright.trace.model import UNKNOWN, CallKind, Direction
+from gridwright.trace.readers import json_stream
+
+WITH_CALLS = ["nsys-sqlite", "kineto", "rocprofv3-json", "rocpd", "perfetto"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("name", TIMELINES)
+def test_each_timeline_gives_the_same_launches(read, name, pack):
+    trace = read(pack(TIMELINES[name]()))
+    assert (trace.formats, trace.warnings) == ((name,), [])
+    assert launches(trace) == LAUNCHES
+    assert sorted(trace.names) == sorted(samples.NAMES)
+    assert set(trace.kernels.device) == {GPU}
+    assert list(trace.kernels.start - trace.kernels.start[0]) == [
+        k.start - RUN[0].start for k in RUN
+    ]
+
+
+@pytest.mark.parametrize("name", TIMELINES)
+def test_copies_are_read_or_said_to_be_unknown(read, name):
+    copies = read(TIMELINES[name]()).copies
+    if name in ("rocprofv3-kernel-csv", "rocprof-v1-csv"):
+        assert copies is None
+        return
+    assert (list(copies.direction), list(copies.device)) == ([Direction.TO_DEVICE], [GPU])
+    assert list(copies.duration) == [COPY[1] - COPY[0]]
+    tells_memory = name in ("nsys-sqlite", "nsys-gpu-trace-csv", "kineto")
+    assert list(copies.pageable) == [1 if tells_memory else UNKNOWN]
+
+
+@pytest.mark.parametrize("name", WITH_CALLS)
+def test_kernels_lead_back_to_their_calls(read, name):
+    trace = read(TIMELINES[name]())
+    calls = trace.calls.take(trace.calls.kind == CallKind.LAUNCH)
+    assert list(calls.correlation) == list(trace.kernels.correlation) == [1, 2, 3]
+    assert set(calls.process) == set(trace.kernels.process) == {PID}
+    assert trace.labels[calls.name[0]] in ("cudaLaunchKernel", "hipLaunchKernel")
+
+
+@pytest.mark.parametrize("name", [*WITH_CALLS, "rocprof-v1-json"])
+def test_ranges_are_read_once_and_marks_not_at_all(read, name):
+    trace = read(TIMELINES[name]())
+    assert [trace.labels[label] for label in trace.ranges.name] == [RANGE[0]]
+    assert list(trace.ranges.duration) == [RANGE[2] - RANGE[1]]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name in FORMATS if "ncu" in name]
+    + ["rocprof-v1-csv", "rocprofv3-counter-csv", "rocprofv3-json", "rocpd"],
+)
+def test_counters_mean_the_same_on_both_vendors(read, name):
+    trace = read(FORMATS[name]())
+    counters = trace.counters
+    assert trace.replayed
+    assert len(trace.kernels) == len(RUN)
+    assert [trace.names[number] for number in counters.name] == [k.name for k in RUN]
+    assert list(counters.lockstep) == [1, 0.5, 1]
+    assert list(counters.active_cycles * counters.throughput_percent) == [320e3, 40e3, 320e3]
+    assert counters.resource_metric.startswith("SM" if trace.vendor == "nvidia" else "CU")
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_private_data_is_not_passed_on(read, name):
+    assert "secret" not in repr(read(FORMATS[name]()))
+
+
+def test_what_a_format_lacks_is_marked(read):
+    summary = read(samples.nsys_summary())
+    assert not summary.has_timeline
+    assert [(total.launches, total.time_ns) for total in summary.totals] == [(2, 15515), (1, 18453)]
+    assert not read(samples.rocprofv3_counters()).has_durations
+    assert launches(read(samples.ncu_text())) == LAUNCHES
+
+
+def test_markers_and_memsets_are_no_kernels(read):
+    assert "1 markers and barriers" in read(samples.rocprof_csv()).notes[0]
+    assert len(read(samples.rocprof_json()).memsets) == 1
+
+
+def test_nsys_waits_know_their_stream(read):
+    calls = read(samples.nsys_sqlite()).calls
+    assert list(calls.stream[calls.kind == CallKind.STREAM_WAIT]) == [2]
+
+
+def test_nsys_ranks_that_each_see_card_0_are_on_different_cards(read):
+    trace = read(
+        samples.nsys_sqlite(
+            TARGET_INFO_CUDA_DEVICE=("pid cudaId gpuId", [(PID, GPU, 5), (PID + 1, GPU, 6)])
+        )
+    )
+    assert set(trace.kernels.device) == {5}
+
+
+def test_ncu_summary_stands_for_its_invocations(read):
+    trace = read(samples.ncu_text().replace(b"Context 1, Stream 2, Device 2", b"Invocations 20"))
+    assert [(total.launches, total.time_ns) for total in trace.totals] == [(20, 20 * 18453)]
+    assert list(trace.counters.launches) == [1, 20, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "blocks"), [("hipLaunchKernel", [64, 8, 64]), ("hipExtModuleLaunchKernel", [1, 1, 1])]
+)
+def test_kineto_on_rocm_counts_work_items_after_some_calls(read, call, blocks):
+    trace = read(samples.kineto().replace(b"cudaLaunchKernel", call.encode()))
+    assert (trace.vendor, list(trace.kernels.grid[:, 0])) == ("amd", blocks)
+
+
+@pytest.mark.parametrize(
+    ("ts", "start"),
+    [
+        ("1700000000000000.123", 1700000000000000123),
+        ("1700000000000001", 1700000000000001000),
+        ("8796093022207.999", 8796093022207999),
+        ('"12.5"', 12500),
+        ("1.25e3", 1250000),
+    ],
+)
+def test_kineto_times_are_exact(read, ts, start):
+    event = f'{{"ph": "X", "cat": "kernel", "name": "k", "ts": {ts}, "dur": 0.001}}'
+    kernels = read(f'{{"traceEvents": [{event}]}}'.encode()).kernels
+    assert (kernels.start[0], kernels.end[0]) == (start, start + 1)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_chunks_may_end_anywhere_in_json(read, monkeypatch, indent):
+    """Names and nested lists here look like the gap between two events."""
+    nested = {"Input": [{"ph": 1}, {"ph": 2}]}
+    events = [
+        {"ph": "X", "cat": "kernel", "name": f'k{n}"}}, {{"ph"', "ts": n, "dur": 1, "args": nested}
+        for n in range(1, 200)
+    ]
+    content = json.dumps({"traceEvents": events, "other": [nested] * 99}, indent=indent).encode()
+    for size in (301, 997, 4096):
+        monkeypatch.setattr("gridwright.trace.source.CHUNK_BYTES", size)
+        monkeypatch.setattr(json_stream, "CHUNK_BYTES", size)
+        trace = read(content)
+        assert (trace.names, trace.warnings) == ([event["name"] for event in events], [])
+
+
+def test_perfetto_follows_interned_names_and_stepping_clocks(read):
+    message = samples.message
+    clock = message((1, message((1, 64), (2, 5000), (3, 1))))
+    interned = message((1, message((1, 3), (2, "kernel_dispatch"))), (2, message((1, 4), (2, "k"))))
+    packets = [
+        message((10, 1), (13, 1), (6, clock), (59, message((58, 64))), (12, interned)),
+        message((10, 2), (12, message((2, message((1, 4), (2, "another writer's")))))),
+        message((10, 1), (8, 100), (11, message((9, 1), (3, 3), (10, 4)))),
+        message((10, 1), (8, 25), (11, message((9, 2)))),
+    ]
+    trace = read(message(*((1, packet) for packet in packets)))
+    assert (trace.names, trace.kernels.start[0], trace.kernels.end[0]) == (["k"], 5100, 5125)
+    assert np.all(trace.kernels.grid == UNKNOWN)

@@ -1,0 +1,99 @@
+"""Text traces after an editor, a shell or a spreadsheet has had them."""
+
+import csv
+import io
+import re
+
+import pytest
+import trace_samples as samples
+from trace_samples import FORMATS, LAUNCHES, launches
+
+from gridwright.errors import GridwrightError
+
+TEXT = [name for name in FORMATS if name not in ("nsys-sqlite", "rocpd", "perfetto")]
+SAVINGS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+}
+
+
+def rewritten(content, change, **dialect):
+    rows = list(csv.reader(io.StringIO(content.decode())))
+    return samples.table(*change(rows), **dialect)
+
+
+def in_german(rows):
+    swap = str.maketrans(".,", ",.")
+    return [[c.translate(swap) if re.fullmatch(r"[\d.,]+", c) else c for c in row] for row in rows]
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", TEXT)
+def test_encodings_and_line_endings_change_nothing(read, name, saving):
+    clean = FORMATS[name]()
+    assert repr(read(SAVINGS[saving](clean.decode()))) == repr(read(clean))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: [["My trace, of Tuesday"], [], *rows, [], [""] * len(rows[0])],
+        lambda rows: [[cell.upper().replace("_", " ") for cell in rows[0]], *rows[1:]],
+        lambda rows: [row[::-1] for row in rows],
+        lambda rows: [[*row, ""] for row in rows],
+        lambda rows: [rows[0], rows[1], rows[0], *rows[2:]],
+        lambda rows: [[*rows[0], "Remark"], *([*row, "two\nlines"] for row in rows[1:])],
+    ],
+    ids=["title", "header style", "column order", "empty column", "header again", "line break"],
+)
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_the_shape_of_a_table_changes_nothing(read, change, delimiter):
+    trace = read(rewritten(samples.rocprofv3_kernels(), change, delimiter=delimiter))
+    assert (launches(trace), trace.warnings) == (LAUNCHES, [])
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize("sample", [samples.ncu_details, samples.ncu_raw, samples.nvprof])
+def test_decimal_commas_are_told_from_the_rest_of_the_file(read, sample, delimiter):
+    assert launches(read(rewritten(sample(), in_german, delimiter=delimiter))) == LAUNCHES
+
+
+def test_a_number_that_could_be_either_is_refused(read):
+    content = b"ID;Process ID;Kernel Name;gpu__time_duration.sum\n;;;us\n0;700;fit;1,234\n"
+    with pytest.raises(GridwrightError, match="cannot tell whether '1,234'"):
+        read(content)
+
+
+def test_a_count_has_no_fraction(read):
+    content = samples.nvprof().replace(b",64,1,1,", b",4.096,1,1,")
+    assert read(content).kernels.grid[0, 0] == 4096
+
+
+def test_timestamps_cut_to_a_few_digits_are_refused(read):
+    content = re.sub(rb"\d{16}", b"9.1E+15", samples.rocprofv3_kernels())
+    with pytest.raises(GridwrightError, match="a spreadsheet has rounded"):
+        read(content)
+
+
+def test_timestamps_cut_to_15_digits_are_noticed(read):
+    content = re.sub(rb"(\d{15})\d", rb"\g<1>0", samples.rocprofv3_kernels())
+    assert "rounded its timestamps to 15 digits" in read(content).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (samples.nsys_csv().replace(b"Duration", b"Length", 1) + b"duration", "not a trace"),
+        (samples.nsys_csv().replace(b"GrdX", b"X"), "no column GrdX"),
+        (samples.nsys_csv().replace(b"Start (ns)", b"Start (ticks)"), "no known unit"),
+        (samples.rocprofv3_kernels().replace(b"Kernel_Name", b"X"), "no column Kernel_Name"),
+        (samples.rocprof_csv().replace(b"EndNs", b"X"), "no column End_Timestamp or EndNs"),
+        (re.sub(rb"ms,us.*\n", b"", samples.nvprof()), "row of units"),
+    ],
+)
+def test_a_table_that_lost_something_says_what(read, content, cause):
+    with pytest.raises(GridwrightError, match=cause):
+        read(content)
