@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from analysis.made_up import IN, OUT, Program, loop
 
@@ -105,6 +106,16 @@ def test_queue_limit_names_the_variable_and_a_value():
     assert "CUDA_DEVICE_MAX_CONNECTIONS=12" in queued().findings()["queue-limit"].fix
 
 
+@pytest.mark.parametrize("turn", [1, 8])
+@pytest.mark.parametrize(("queues", "found"), [(4, True), (8, False)])
+def test_short_kernels_that_share_queues_in_turns(turn, queues, found):
+    program = Program("amd")
+    for queue, slot in np.ndindex(queues, 64):
+        stream = queue + queues * (slot // turn % (8 // queues))
+        program.kernel("step", 10 * slot, 10 * slot + 10, stream=stream, queue=queue)
+    assert ("queue-limit" in program.findings(calls=None, devices={})) == found
+
+
 def test_shared_queues_show_without_host_calls():
     finding = queued("amd").findings(calls=None, devices={})["queue-limit"]
     assert "12 streams on 4 queues" in finding.evidence
@@ -196,6 +207,11 @@ def test_candidates_in_a_row_are_a_search_but_layers_are_not():
     rivals = [f"sm80_xmma_fprop_tile{n}" for n in range(4)]
     assert network(rivals).findings()["warm-up"].gain_ns == 400_000
     assert network([name for rival in rivals for name in (rival, "relu")]).findings() == {}
+
+
+def test_candidates_outside_the_selection_are_no_search():
+    program = network([f"sm80_xmma_fprop_tile{n}" for n in range(4)])
+    assert program.summary(start=1).findings == []
 
 
 def test_the_steps_of_one_algorithm_are_no_search():

@@ -68,6 +68,13 @@ def test_samples_are_scaled_by_the_traced_launches():
     assert "No counters for 1 kernel" in summary.notes[0]
 
 
+def test_a_rare_long_launch_counts_only_as_often_as_it_ran():
+    program = loop(10, 10, count=100).kernel("step", 1000, 2000).kernel("other", 2000, 2010)
+    program.sample("step", duration=9, cycles=1).sample("step", duration=900, cycles=100)
+    summary = program.sample("other", duration=9, cycles=200).summary()
+    assert [kernel.resource_percent for kernel in summary.kernels] == pytest.approx([50, 50])
+
+
 def test_a_second_of_two_way_divergence_in_a_hundred():
     program = Program().kernel("even", 0, 99e6).kernel("split", 99e6, 100e6)
     summary = program.sample("even").sample("split", lockstep=0.5).summary()

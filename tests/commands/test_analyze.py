@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,17 @@ def test_json(gridwright):
     assert (first["launches"], first["time_ns"]) == (2, 900)
     assert [group["kernels"] for group in result["groups"]] == [["fit", "=cmd()"]]
     assert result["warnings"] == []
+
+
+def test_the_json_of_version_1_keeps_its_keys_and_values(gridwright):
+    sample = json.loads(Path(__file__).with_name("analysis_1.json").read_text())
+    result = json.loads(gridwright("analyze", "trace.csv", "--json").stdout)
+    assert {key: result[key] for key in sample} == sample
+
+
+def test_an_argument_that_is_not_utf_8_still_gives_json(gridwright):
+    result = gridwright("analyze", "trace.csv", "--json", "--kernels", "fit|\udcff")
+    assert json.loads(result.stdout)["selection"] == ["kernels matching fit|\\udcff"]
 
 
 def test_csv_of_a_narrowed_trace(gridwright):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridwright.vendors.names import library_of, short_names
+from gridwright.vendors.names import abbreviated, library_of, short_names
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,17 @@ def test_long_templates_are_told_apart_by_what_they_do():
         "each<MulFunctor>",
         "each<sin_kernel>",
     ]
+
+
+def test_a_lambda_is_named_with_its_function():
+    names = [f"void each<4, copy_kernel(Iterator&)::{{lambda(float)#{n}}}>(int)" for n in (3, 7)]
+    assert short_names(names) == ["each<copy_kernel, #3>", "each<copy_kernel, #7>"]
+
+
+def test_very_long_names_keep_their_start_and_their_difference():
+    start = "Cijk_" * 12
+    names = [f"{start}{'A_' * 200}{end}" for end in ("MT64", "MT128")]
+    assert abbreviated([*names, "short"]) == [f"{start}…MT64", f"{start}…MT128", "short"]
 
 
 pieces = st.sampled_from(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gridwright.analysis.counters import shares_and_lockstep
 from gridwright.analysis.labels import distinct_rows, sum_by_label
 from gridwright.analysis.results import Kernel, Size
-from gridwright.trace.model import UNKNOWN, Floats, Ints, Kernels, Trace
+from gridwright.trace.model import UNKNOWN, Ints, Kernels, Trace
 from gridwright.vendors.device import Dim
 
 
@@ -25,7 +26,7 @@ def kernel_table(trace: Trace, short_names: Sequence[str]) -> list[Kernel]:
     )
     shared_bytes = _most(shared, rows.name, count)
     sizes = _sizes(rows)
-    resource, lockstep = _from_counters(trace, launches)
+    resource, lockstep = shares_and_lockstep(trace, launches)
     all_time = int(time.sum())
     return [
         Kernel(
@@ -44,17 +45,6 @@ def kernel_table(trace: Trace, short_names: Sequence[str]) -> list[Kernel]:
         for name in np.argsort(-time, kind="stable").tolist()
         if launches[name]
     ]
-
-
-def program_lockstep(kernels: Sequence[Kernel]) -> tuple[float | None, int | None]:
-    """The measured kernels' lockstep, weighted by time, and the time that divergence costs."""
-    measured = [(k.lockstep, k.time_ns, k.launches) for k in kernels if k.lockstep is not None]
-    if not measured:
-        return None, None
-    lockstep, time, launches = np.array(measured).T
-    if not time.any():
-        return float(np.average(lockstep, weights=launches)), None
-    return float(np.average(lockstep, weights=time)), round(float((time * (1 - lockstep)).sum()))
 
 
 def _sizes(rows: Kernels) -> dict[int, list[Size]]:
@@ -81,27 +71,3 @@ def _most(values: Ints, name: Ints, count: int) -> list[int | None]:
     most = np.full(count, UNKNOWN)
     np.maximum.at(most, name, values)
     return [None if value == UNKNOWN else value for value in most.tolist()]
-
-
-def _from_counters(trace: Trace, launches: Ints) -> tuple[list[float | None], list[float | None]]:
-    """Each kernel's share of the resource cost, scaled to its launches, and its lockstep."""
-    counters, count = trace.counters, len(launches)
-    if counters is None:
-        return [None] * count, [None] * count
-
-    def mean(values: Floats, weights: Floats) -> Floats:
-        known = np.isfinite(values)
-        name, weights = counters.name[known], weights[known]
-        with np.errstate(invalid="ignore"):
-            sums = np.bincount(name, values[known] * weights, count)
-            return sums / np.bincount(name, weights, count)
-
-    cost = launches * mean(counters.active_cycles * counters.throughput_percent, counters.launches)
-    all_cost = np.nansum(cost)
-    share = 100 * cost / all_cost if all_cost else np.full(count, np.nan)
-    time = counters.launches * np.where(counters.duration > 0, counters.duration, 1)
-    return _optional(share), _optional(mean(counters.lockstep, time).clip(0, 1))
-
-
-def _optional(values: Floats) -> list[float | None]:
-    return [None if np.isnan(value) else value for value in values.tolist()]

@@ -77,6 +77,7 @@ class Unchecked(Struct, frozen=True):
 class Summary(Struct, frozen=True, kw_only=True):
     """A trace, explained. None stands for what the format cannot tell."""
 
+    format: str = "gridwright-analysis"
     version: int = 1
     formats: list[str]
     vendor: Vendor | None

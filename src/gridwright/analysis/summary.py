@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from gridwright.analysis.counters import program_lockstep
 from gridwright.analysis.findings import examine
 from gridwright.analysis.findings.case import Case
 from gridwright.analysis.groups import find_groups
 from gridwright.analysis.intervals import busy_by_label, max_concurrency, union
-from gridwright.analysis.kernels import kernel_table, program_lockstep
+from gridwright.analysis.kernels import kernel_table
 from gridwright.analysis.labels import rows_by
 from gridwright.analysis.phases import range_phases
 from gridwright.analysis.remarks import notes, why_no_kernels
@@ -28,10 +29,11 @@ def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
     start, end = trace.kernels.start, trace.kernels.end
     concurrency = [max_concurrency(start[rows], end[rows]) for rows in by_device.values()]
     has_resources = any(kernel.resource_percent is not None for kernel in kernels)
+    warnings = [*trace.warnings, *([] if kernels else [why_no_kernels(whole)])]
     return Summary(
         formats=list(trace.formats),
         vendor=trace.vendor,
-        selection=list(view.words),
+        selection=list(map(_encodable, view.words)),
         launches=sum(kernel.launches for kernel in kernels),
         kernel_names=len(kernels),
         kernel_time_ns=sum(kernel.time_ns for kernel in kernels) if trace.has_durations else None,
@@ -53,9 +55,14 @@ def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
         phases=[*_pattern_phases(view, selection, kernels), *range_phases(trace)],
         findings=findings,
         unchecked=unchecked,
-        notes=notes(case),
-        warnings=[*trace.warnings, *([] if kernels else [why_no_kernels(whole)])],
+        notes=list(map(_encodable, notes(case))),
+        warnings=list(map(_encodable, warnings)),
     )
+
+
+def _encodable(text: str) -> str:
+    """Paths and arguments may hold bytes that are not UTF-8, which JSON cannot carry."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _gpu(trace: Trace, index: int, rows: Ints) -> Gpu:
@@ -86,5 +93,5 @@ def _pattern_phases(view: View, selection: Selection, kernels: list[Kernel]) -> 
         matched = {view.names[index] for index in np.flatnonzero(view.matching(pattern))}
         chain = [kernel for kernel in kernels if kernel.name in matched]
         launches, time = sum(k.launches for k in chain), sum(k.time_ns for k in chain)
-        phases.append(Phase(name, None, launches, time))
+        phases.append(Phase(_encodable(name), None, launches, time))
     return phases

@@ -8,6 +8,8 @@ from gridwright.trace.model import Ints, Mask, Trace
 from gridwright.vendors.terms import CONVOLUTION, CONVOLUTION_HELPER, NAIVE_CONVOLUTION
 
 _FEW_LAUNCHES = 10  # a kernel that stops early after more than this is a stage of the real work
+_LATE = 0.75  # a kernel that still runs after this share of all launches is there to stay
+_END = 0.95  # and a naive convolution after this share is in use, not on trial
 _RIVALS = 4  # so many convolutions in a row, all given up later, are being compared
 
 
@@ -22,7 +24,8 @@ def end_of_warm_up(trace: Trace) -> int | None:
     if launches.max(initial=0) < 2:
         return None
     first, last = _first_and_last(name, count)
-    naive = np.array([NAIVE_CONVOLUTION in full for full in trace.names]) & (last < 0.9 * len(name))
+    naive = np.array([NAIVE_CONVOLUTION in full for full in trace.names])
+    naive &= last < _END * len(name)
     early = len(name) / 2
     cut = max(
         first[first < early].max(),  # a first launch also loads its code
@@ -41,7 +44,8 @@ def algorithm_trials(trace: Trace) -> Mask:
     trials = np.zeros(len(kernels), bool)
     order = np.argsort(kernels.start, kind="stable")
     name = kernels.name[order]
-    given_up = _first_and_last(name, count)[1] < 0.75 * len(name)
+    last = _first_and_last(name, count)[1]
+    given_up = (last >= 0) & (last < _LATE * len(name))
     rival = _found(CONVOLUTION, trace, given_up)
     if rival.sum() < _RIVALS:
         return trials

@@ -31,7 +31,7 @@ def find(case: Case, timeline: Timeline) -> Answer:
     held = _held(timeline, queue)
     whole = timeline.window.length
     gain = min(held.length, timeline.busy.length - _least_time(timeline))
-    is_likely = queues or streams > case.terms.default_queues
+    is_likely = queues > 0 or streams > case.terms.default_queues
     needed = _HELD_SHARE if is_likely else _HELD_SHARE_IF_UNLIKELY
     if held.length < needed * whole or gain < WORTHWHILE * whole:
         return None
@@ -43,19 +43,19 @@ def find(case: Case, timeline: Timeline) -> Answer:
         f"({percent(held.length, whole)}), submitted work waits although its stream is clear and "
         f"the GPU has room for it. The program uses {streams} streams"
         + (f" on {counted(queues, 'queue')}." if queues else "."),
-        fix=_fix(case, streams),
+        fix=_fix(case, streams, is_likely),
         gain_ns=gain,
         shown_by=held,
     )
 
 
-def _fix(case: Case, streams: int) -> str:
+def _fix(case: Case, streams: int, is_likely: bool) -> str:
     terms = case.terms
     value = min(max(streams, terms.default_queues), MOST_QUEUES)
     fix = f"Set {terms.queue_variable}={value} (the default is {terms.default_queues})."
     if streams > MOST_QUEUES:
         return f"{fix} Beyond {MOST_QUEUES} streams, use fewer."
-    if streams <= terms.default_queues:
+    if not is_likely:
         return (
             f"{fix} If it was not lowered, the default stream is making the others wait: create "
             f"them with {terms.api}StreamNonBlocking."
@@ -80,8 +80,12 @@ def _least_time(timeline: Timeline) -> int:
 
 def _held(timeline: Timeline, queue: Ints) -> Spans:
     """When some work is ready, and what it would run on is free."""
-    submitted = _submitted(timeline, queue)
-    ready = np.maximum(submitted, at(timeline.end, _previous(timeline.lane))) + _LATENCY_NS
+    is_called = timeline.call != UNKNOWN
+    submitted = np.where(
+        is_called, at(timeline.calls.end, timeline.call), _queued_since(timeline, queue)
+    )
+    ready = np.maximum(submitted, at(timeline.end, _previous(timeline.lane)))
+    ready[is_called] += _LATENCY_NS
     waits = (submitted != UNKNOWN) & (ready < timeline.start) & ~timeline.in_graph
     if queue.max() != UNKNOWN:
         waits &= timeline.is_kernel
@@ -96,15 +100,24 @@ def _held(timeline: Timeline, queue: Ints) -> Spans:
     return held.where(held.end - held.start >= _SHORTEST_HOLD_NS).both(timeline.busy)
 
 
-def _submitted(timeline: Timeline, queue: Ints) -> Ints:
-    """When each row was handed to the GPU.
+def _queued_since(timeline: Timeline, queue: Ints) -> Ints:
+    """Stands in for the host's calls, where a trace has queues instead.
 
-    With no host calls, a kernel that starts the moment its queue frees was waiting in it.
+    A kernel that starts the moment that another stream frees its queue was waiting in it, most
+    likely for the whole of that stream's turn.
     """
-    before = _previous(distinct_rows(timeline.process, queue)[1])
-    queued = (queue != UNKNOWN) & (timeline.start - at(timeline.end, before) < _LATENCY_NS)
-    guess = np.where(queued, at(timeline.start, before), UNKNOWN)
-    return np.where(timeline.call == UNKNOWN, guess, at(timeline.calls.end, timeline.call))
+    since = np.full(len(queue), UNKNOWN)
+    if queue.max() == UNKNOWN:
+        return since
+    key = distinct_rows(timeline.process, queue)[1]
+    order = order_by(key)
+    start, end = timeline.start[order], timeline.end[order]
+    follows = (np.diff(key[order]) == 0) & (start[1:] - end[:-1] < _LATENCY_NS)
+    same_stream = np.diff(timeline.lane[order]) == 0
+    opens_turn = np.append(True, ~(follows & same_stream))
+    turn_start = start[opens_turn][np.cumsum(opens_turn) - 1]
+    since[order[1:]] = np.where(follows & ~same_stream, turn_start[:-1], UNKNOWN)
+    return since
 
 
 def _previous(label: Ints) -> Ints:

@@ -27,7 +27,7 @@ def _naive_convolutions(case: Case) -> Finding | None:
         return None
     times, switches = [], []
     for mark, (direction, switch) in NAIVE_DIRECTIONS.items():
-        if time := sum(kernel.time_ns for kernel in naive if f"_{mark}_" in kernel.name + "_"):
+        if time := sum(kernel.time_ns for kernel in naive if f"_{mark}_" in kernel.full_name):
             times.append(f"{time_text(time)} {direction}")
             switches.append(f"{switch}=0")
     finding = Finding(
