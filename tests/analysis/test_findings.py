@@ -139,6 +139,12 @@ def test_host_bound_gives_amdahls_bound_and_the_sharers():
     assert "4 such processes" in finding.fix
 
 
+def test_start_up_is_a_finding_only_where_it_dominates():
+    assert loop(100, 100).kernel("prepare", -2100, -2000).findings() == {}
+    finding = loop(100, 100).kernel("prepare", -20_100, -20_000).findings()["host-bound"]
+    assert "probably start-up" in finding.fix
+
+
 def test_waiting_with_work_submitted_is_not_the_hosts_fault():
     assert loop(4000, 1000, asked=-5).findings() == {}
 

@@ -8,21 +8,24 @@ from gridwright.analysis.labels import sum_by_label
 from gridwright.analysis.submission import at
 from gridwright.analysis.timeline import LAUNCH_GAP_NS, Timeline
 from gridwright.analysis.wording import counted, percent, time_text
-from gridwright.trace.model import UNKNOWN
+from gridwright.trace.model import UNKNOWN, Mask
 
 ID = "host-bound"
+_DOMINANT = 0.5  # start-up happens once, so it is a finding only where it is most of the run
 _MOST_SHARERS = 16  # beyond this, memory and the host's cores set the limit
 
 
 def find(case: Case, timeline: Timeline) -> Answer:
-    idle, whole = timeline.idle, timeline.window.length
-    gaps = idle.where(idle.end - idle.start > LAUNCH_GAP_NS)
-    # If the next work was already submitted, the GPU waits for another GPU and not for the host.
-    submitted = at(timeline.calls.end, timeline.call[timeline.after(gaps)])
-    gaps = gaps.where((submitted == UNKNOWN) | (submitted > gaps.start)).without(timeline.blocked)
+    gaps, whole = _starved(timeline), timeline.window.length
     if gaps.length < WORTHWHILE_IDLE * whole:
         return None
+    # In a narrowed trace, what looks like a first use need not be one.
+    first_use = _is_first(timeline)[timeline.after(gaps)] & (not case.view.words)
+    loading = gaps.where(first_use).length
+    if gaps.length - loading < WORTHWHILE_IDLE * whole and gaps.length < _DOMINANT * whole:
+        return None
     first, last = gaps.longest()
+    is_start_up = loading > _DOMINANT * gaps.length
     bound = whole / gaps.length
     evidence = [
         f"The GPU has nothing to do for {time_text(gaps.length)} of {time_text(whole)} "
@@ -32,25 +35,47 @@ def find(case: Case, timeline: Timeline) -> Answer:
         "Copies were not recorded, and may fill some of that." if case.trace.copies is None else "",
         f"By Amdahl's law, GPU tuning can gain at most {bound:.{2 if bound >= 1.01 else 4}f}×.",
     ]
-    sharers = min(round(whole / max(whole - gaps.length, 1)), _MOST_SHARERS)
-    fix = [
-        "Profile the host's code, and wait for results later so that both work at once.",
-        f"Or let about {sharers} such processes share this GPU{case.terms.sharing}."
-        if sharers > 1
-        else "A second process on this GPU could fill the gaps.",
-        "If the longest gap is start-up, look again with --skip-warm-up."
-        if 2 * (last - first) > gaps.length and not case.view.words
-        else "",
-    ]
     return on_timeline(
         ID,
         timeline,
         title="The GPU waits for the host",
         evidence=" ".join(filter(None, evidence)),
-        fix=" ".join(filter(None, fix)),
+        fix=_start_up_fix(loading, gaps) if is_start_up else _fix(case, whole, gaps),
         gain_ns=gaps.length,
         shown_by=gaps,
     )
+
+
+def _starved(timeline: Timeline) -> Spans:
+    idle = timeline.idle
+    gaps = idle.where(idle.end - idle.start > LAUNCH_GAP_NS)
+    # If the next work was already submitted, the GPU waits for another GPU and not for the host.
+    submitted = at(timeline.calls.end, timeline.call[timeline.after(gaps)])
+    return gaps.where((submitted == UNKNOWN) | (submitted > gaps.start)).without(timeline.blocked)
+
+
+def _fix(case: Case, whole: int, gaps: Spans) -> str:
+    fix = "Profile the host's code, and wait for results later so that both work at once."
+    sharers = min(round(whole / max(whole - gaps.length, 1)), _MOST_SHARERS)
+    if sharers == 1:
+        return f"{fix} A second process on this GPU could fill the gaps."
+    return f"{fix} Or let up to {sharers} such processes share this GPU{case.terms.sharing}."
+
+
+def _start_up_fix(loading: int, gaps: Spans) -> str:
+    return (
+        f"{percent(loading, gaps.length)} of it comes before the first use of a kernel or a "
+        "stream, so it is probably start-up: loading, compiling and allocating. Profile the host's "
+        "code if that matters. To judge the rest, record a longer run or use --skip-warm-up."
+    )
+
+
+def _is_first(timeline: Timeline) -> Mask:
+    """The rows that are the first of their kernel, or the first on their stream."""
+    first = np.zeros(len(timeline.start), bool)
+    for label in (at(timeline.view.trace.kernels.name, timeline.launch), timeline.lane):
+        first[np.unique(label, return_index=True)[1]] = True
+    return first
 
 
 def _host_activity(timeline: Timeline, gaps: Spans) -> str:
