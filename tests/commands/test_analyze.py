@@ -39,6 +39,12 @@ def test_an_argument_that_is_not_utf_8_still_gives_json(gridwright):
     assert json.loads(result.stdout)["selection"] == ["kernels matching fit|\\udcff"]
 
 
+def test_json_loads_neither_scipy_nor_rich(gridwright):
+    result = gridwright("analyze", "trace.csv", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert loaded & {"numpy", "scipy", "rich"} == {"numpy"}
+
+
 def test_csv_of_a_narrowed_trace(gridwright):
     result = gridwright("analyze", "trace.csv", "--format", "csv", "--start", "0.1us")
     rows = list(csv.DictReader(result.stdout.splitlines()))
