@@ -11,7 +11,7 @@ from gridwright.trace.model import Ints, Kernels
 
 REAL_SHARE = 0.1  # of the shorter one's time; below it, their sizes barely affect each other
 _MANY_LAUNCHES = 10  # from here on, one overlap is chance however long it lasts
-_NEIGHBOURS = 3  # followers compared with each launch, which keeps the work linear
+_NEIGHBOURS = 2  # followers compared with each launch, which keeps the work linear
 
 
 class _Runs(NamedTuple):

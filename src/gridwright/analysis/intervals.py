@@ -93,7 +93,9 @@ def levels(start: Ints, end: Ints, weight: Ints) -> tuple[Ints, Ints, Ints]:
 def union_by_label(start: Ints, end: Ints, label: Ints) -> tuple[Ints, Ints, Ints]:
     """The starts, ends and labels of each label's union, sorted by label and then by time."""
     order = order_by(label, start)
-    start, end, label = start[order], end[order_by(label, end)], label[order]
+    start, end, label = start[order], end[order], label[order]
+    if ((end[1:] < end[:-1]) & (label[1:] == label[:-1])).any():
+        end = end[order_by(label, end)]
     first = np.ones(len(start), bool)
     first[1:] = (start[1:] >= end[:-1]) | (label[1:] != label[:-1])
     return start[first], end[np.roll(first, -1)], label[first]
@@ -101,7 +103,8 @@ def union_by_label(start: Ints, end: Ints, label: Ints) -> tuple[Ints, Ints, Int
 
 def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
     """For each label below `count`, the length of the union of its intervals."""
-    start, end, label = union_by_label(start, end, label)
+    if (start[1:] < end[:-1]).any():  # else they are in order and apart, as on one stream
+        start, end, label = union_by_label(start, end, label)
     return sum_by_label(end - start, label, count)
 
 
