@@ -1,0 +1,77 @@
+"""`gridwright cost`: what each kernel really costs the program."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from gridwright.commands.measuring import job_of, present, tell
+from gridwright.commands.options import PROGRAM_SETTINGS, Duration, Pattern
+from gridwright.errors import GridwrightError
+from gridwright.experiments.cost.measure import Request, measure_costs
+from gridwright.experiments.cost.starts import Starts
+from gridwright.formats.cost import FILE_NAME
+from gridwright.formats.documents import write_document
+from gridwright.output.cost import cost_blocks
+from gridwright.running.folder import held
+from gridwright.running.live import LiveRunner
+from gridwright.running.probe import probe_library
+from gridwright.trace.matching import with_counters
+from gridwright.trace.model import Trace
+from gridwright.trace.reading import read_trace
+
+
+@click.command("cost", context_settings=PROGRAM_SETTINGS)
+@click.argument("program", metavar="-- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} there.")
+@click.option("--objective", type=Pattern(), help="The figure to measure.  [default: wall time]")
+@click.option("--maximize", is_flag=True, help="The objective is a rate: higher is better.")
+@click.option("--kernels", type=Pattern(), help="Repeat only the kernels that match.")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=Request.top,
+    metavar="N",
+    help=f"Repeat only the N longest kernels; 0 for all.  [default: {Request.top}]",
+)
+@click.option(
+    "--pairs",
+    type=click.IntRange(2),
+    default=Request.pairs,
+    metavar="N",
+    help=f"Pairs of runs for each kernel.  [default: {Request.pairs}]",
+)
+@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@click.option("--counters-from", type=Path, metavar="FILE", help="Counters that were read before.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the runs' order.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(program: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
+    """Measure what each kernel really costs the program, by launching it twice.
+
+    A kernel's time in a trace includes waiting for its neighbours; what a second launch adds to
+    the objective does not. The program's output is not checked, and may be wrong in these runs.
+    """
+    job = job_of(program, options["objective"], options["maximize"])
+    request = Request(options["kernels"], options["top"], options["pairs"], options["seed"])
+    probe_library()
+    counters = options["counters_from"] and _read_counters(options["counters_from"])
+    with (
+        held(output) if output else nullcontext(),
+        TemporaryDirectory(prefix=".gridwright-cost-", dir=output) as scratch,
+    ):
+        tell(f"Recording {program[0]}")
+        starts = Starts(LiveRunner(), job, Path(scratch), options["budget"])
+        counted = with_counters(starts.trace, counters) if counters else None
+        costs = measure_costs(starts, request, tell, counted)
+        if output:
+            write_document(output / FILE_NAME, costs)
+    present(costs, cost_blocks(costs), costs.warnings, as_json)
+
+
+def _read_counters(path: Path) -> Trace:
+    trace = read_trace(path)
+    if trace.counters is None:
+        raise GridwrightError(f"{path}: holds no counters. `profile --counters` records them")
+    return trace

@@ -1,0 +1,1 @@
+"""What each kernel costs the whole program, found by launching it twice."""

@@ -1,0 +1,209 @@
+"""Chooses the kernels, measures their repeats, and puts the figures together."""
+
+import random
+import re
+import statistics
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from gridwright.analysis.kernels import kernel_table
+from gridwright.analysis.results import Kernel
+from gridwright.analysis.wording import counted, listed
+from gridwright.errors import GridwrightError
+from gridwright.experiments.cost.pairs import FEWEST_PAIRS, Pairs, starts_a_round
+from gridwright.experiments.cost.side_effects import SideEffects
+from gridwright.experiments.cost.starts import OutOfTimeError, Starts
+from gridwright.experiments.cost.work import working_time_ns
+from gridwright.formats.cost import Costs, KernelCost
+from gridwright.formats.figure import Figure
+from gridwright.stats import ratio_estimate
+from gridwright.trace.model import Trace
+from gridwright.vendors.names import library_of, short_names
+
+_COMMUNICATION = ("NCCL", "RCCL", "NVSHMEM")
+_PAIRS_WORTH_HAVING = 3  # a short budget gives up kernels rather than go below this
+_STARTS_FOR_CHECKS = 2
+_MOSTLY = 0.5
+
+
+@dataclass(frozen=True)
+class Request:
+    kernels: str | None = None  # a pattern
+    top: int = 15  # 0 for all
+    pairs: int = 4
+    seed: int = 0
+
+
+def measure_costs(
+    starts: Starts,
+    request: Request,
+    tell: Callable[[str], None],
+    counted_trace: Trace | None = None,
+) -> Costs:
+    """`counted_trace` is the trace of `starts` with counters added."""
+    trace = counted_trace or starts.trace
+    table = kernel_table(trace, short_names(trace.names))
+    chosen, skipped = _choose(table, starts, request)
+    pairs = Pairs(starts, random.Random(request.seed))
+    try:
+        effects = SideEffects(starts, {kernel.full_name: kernel.name for kernel in table})
+    except OutOfTimeError:
+        raise _too_short(starts) from None
+    names, rounds = _fit_budget(chosen, request.pairs, starts)
+    effects.suspect(names)
+    with suppress(OutOfTimeError):  # the clock stops it, not a look at the result
+        for number in range(1, rounds + 1):
+            tell(f"Launching {counted(len(names), 'kernel')} twice: round {number} of {rounds}")
+            pairs.run_round([name for name in names if name not in effects.unrepeated])
+            if number == 1:
+                effects.check([name for name in names if name not in pairs.failures])
+
+    figures = _Figures(trace, pairs, effects)
+    rows = [figures.row(kernel, skipped.get(kernel.full_name)) for kernel in table]
+    rows.sort(key=lambda row: -row.added_percent.value if row.added_percent else np.inf)
+    return Costs(
+        command=starts.job.argv,
+        objective=starts.job.objective,
+        device=next(iter(starts.first.probe.devices), None),
+        baseline=figures.baseline,
+        kernels=tuple(rows),
+        starts=starts.count,
+        seconds=starts.spent,
+        warnings=(*trace.warnings, *_warnings(starts, effects)),
+    )
+
+
+def _choose(
+    table: Sequence[Kernel], starts: Starts, request: Request
+) -> tuple[list[str], dict[str, str]]:
+    """The full names of the kernels to repeat, and why each of the others is left alone."""
+    holders = {facts.name: facts.holder.path for facts in starts.first.probe.kernels}
+    pattern = re.compile(request.kernels or "")
+    if not any(pattern.search(k.name) or pattern.search(k.full_name) for k in table):
+        names = listed([kernel.name for kernel in table], 8)
+        raise GridwrightError(f"--kernels {request.kernels} matches none of {names}")
+    chosen, skipped = list[str](), {}
+    for kernel in table:
+        name = kernel.full_name
+        if not (pattern.search(kernel.name) or pattern.search(name)):
+            skipped[name] = "not chosen by --kernels"
+        elif (library := library_of(name, holders.get(name, ""))) in _COMMUNICATION:
+            skipped[name] = f"{library} kernels wait for other GPUs, so they are never repeated"
+        elif request.top and len(chosen) == request.top:
+            skipped[name] = f"not among the {request.top} longest; raise --top"
+        else:
+            chosen.append(name)
+    return chosen, skipped
+
+
+def _fit_budget(names: list[str], pairs: int, starts: Starts) -> tuple[list[str], int]:
+    """Fix the kernels and the number of pairs beforehand, so that the intervals hold."""
+    allowed = starts.affordable - _STARTS_FOR_CHECKS
+    count = len(names)
+    while count > 1 and min(pairs, _PAIRS_WORTH_HAVING) * starts_a_round(count) > allowed:
+        count -= 1
+    if not count:
+        return [], 0
+    rounds = int(min(pairs, allowed / starts_a_round(count)))
+    if rounds < FEWEST_PAIRS:
+        raise _too_short(starts)
+    return names[:count], rounds
+
+
+def _too_short(starts: Starts) -> GridwrightError:
+    return GridwrightError(
+        f"the budget is too short: a start of {starts.job.argv[0]} takes {starts.length:.2g} s, "
+        "and one kernel needs about 10 starts. Raise --budget, or give it a shorter input"
+    )
+
+
+def _warnings(starts: Starts, effects: SideEffects) -> list[str]:
+    warnings = []
+    if failure := effects.serialising_failure:
+        warnings.append(
+            f"with its launches serialised the program {failure.describe()}, so times alone are "
+            "known only for kernels that ran alone anyway"
+        )
+    if starts.job.objective.pattern and not effects.objective_follows_kernels:
+        warnings.append(
+            "the objective covers much more than the time in which kernels run, so it gives no "
+            "cost for one launch. Choose an objective that leaves out the program's set-up"
+        )
+    return warnings
+
+
+class _Figures:
+    def __init__(self, trace: Trace, pairs: Pairs, effects: SideEffects) -> None:
+        self._trace, self._pairs, self._effects = trace, pairs, effects
+        self._objective = pairs.starts.job.objective
+        self.baseline = statistics.fmean(pairs.plain or [pairs.starts.first_value])
+        # The time that the objective stands for. A printed figure has no unit that we know.
+        self._covered_ns: float | None = None
+        if self._objective.pattern is None:
+            self._covered_ns = self.baseline * 1e9
+        elif effects.objective_follows_kernels:
+            self._covered_ns = working_time_ns(trace)
+
+    def row(self, kernel: Kernel, skipped: str | None) -> KernelCost:
+        name = kernel.full_name
+        row = self._with_time_alone(
+            KernelCost(
+                name=kernel.name,
+                full_name=name,
+                launches=kernel.launches,
+                trace_ns=kernel.time_ns / kernel.launches,
+                time_percent=kernel.time_percent,
+                resource_percent=kernel.resource_percent,
+            )
+        )
+        if failure := self._pairs.failures.get(name):
+            row = replace(row, status="failed", reason=f"the program {failure.describe()}")
+        elif reason := skipped or self._effects.unrepeated.get(name):
+            row = replace(row, reason=reason)
+        elif len(self._pairs.measured.get(name, ())) < FEWEST_PAIRS:
+            row = replace(row, reason="the budget did not reach it")
+        else:
+            row = self._with_cost(row)
+        return replace(row, waiting=self._is_waiting(row))
+
+    def _with_time_alone(self, row: KernelCost) -> KernelCost:
+        for run in (self._effects.alone, self._effects.usual):
+            if row.full_name in run and (alone := run[row.full_name].alone_ns) is not None:
+                return replace(row, alone_ns=alone, alone_from="trace")
+        if counters := self._trace.counters:
+            own = (counters.name == self._trace.names.index(row.full_name)) & (
+                counters.duration > 0
+            )
+            if own.any():
+                alone = float(np.average(counters.duration[own], weights=counters.launches[own]))
+                return replace(row, alone_ns=alone, alone_from="counters")
+        return row
+
+    def _with_cost(self, row: KernelCost) -> KernelCost:
+        pairs = self._pairs.measured[row.full_name]
+        slowdown = ratio_estimate([self._objective.speedup(twice, once) for once, twice in pairs])
+        power = -1 if self._objective.maximize else 1
+        in_a_row = row.launches / self._effects.usual[row.full_name].devices
+        covered, doubt = self._covered_ns, self._effects.doubts.get(row.full_name, "")
+        return replace(
+            row,
+            status="unreliable" if doubt else "measured",
+            reason=doubt,
+            added=Figure.of(slowdown, lambda ratio: self.baseline * (ratio**power - 1)),
+            added_percent=Figure.of(slowdown, lambda ratio: 100 * (ratio - 1)),
+            added_ns=Figure.of(slowdown, lambda r: (r - 1) * covered / in_a_row)
+            if covered
+            else None,
+            pairs=tuple(pairs),
+        )
+
+    def _is_waiting(self, row: KernelCost) -> bool:
+        needed = row.alone_ns
+        if needed is None and row.added_ns and row.status == "measured":
+            needed = row.added_ns.interval[1]
+        crowded = self._effects.usual[row.full_name].overlapped > _MOSTLY
+        return crowded and needed is not None and needed < _MOSTLY * row.trace_ns

@@ -1,0 +1,26 @@
+import json
+
+import pytest
+
+from gridwright.formats.cost import read_costs
+
+OBJECTIVE = "--objective", r"ms per frame ([\d.]+)"
+
+
+def test_costs_on_the_stand_in_are_its_kernels_times(gridwright, standin, tmp_path):
+    options = "-o", "out", "--json", "--top", 2, "--pairs", 2, *OBJECTIVE
+    done = gridwright("cost", *options, "--", standin.frames, 30, env=standin.env)
+    assert done.returncode == 0, done.stderr
+    first = json.loads(done.stdout)["kernels"][0]
+    assert (first["name"], first["status"]) == ("smooth", "measured")
+    assert first["added_ns"]["value"] == pytest.approx(400e3, rel=0.05)
+    assert first["alone_ns"] == pytest.approx(400e3, rel=0.05)
+    assert "not checked" in done.stderr
+    assert read_costs(tmp_path / "out").kernels[-1].status == "skipped"
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["cost.json"]
+
+
+def test_a_program_with_no_kernels_is_explained(gridwright, standin):
+    done = gridwright("cost", "--", "true", env=standin.env)
+    assert done.returncode == 2
+    assert "never attached" in done.stderr
