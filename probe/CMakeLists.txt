@@ -35,6 +35,7 @@ set_target_properties(gridwright_probe PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON
   UNITY_BUILD ON  # a quarter of the build time, and the launch path is inlined across files
   UNITY_BUILD_BATCH_SIZE 0
+  SKIP_BUILD_RPATH ON
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
 )
 target_include_directories(gridwright_probe PRIVATE .)
@@ -45,14 +46,30 @@ target_link_options(gridwright_probe PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   LINKER:-Bsymbolic,--gc-sections,-z,nodelete
 )
-# Before glibc 2.34 these hold dlopen and pthread_create; later versions keep them as empty shells.
-target_link_libraries(gridwright_probe PRIVATE -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed)
+
+# glibc 2.34 moved these functions into libc, and linking to them there rules out older systems.
+# So the link is made against empty look-alikes of their old homes, which every glibc still has.
+function(link_as_before soname)
+  list(TRANSFORM ARGN REPLACE ".+" "extern \"C\" void \\0() {}\n" OUTPUT_VARIABLE functions)
+  string(JOIN "" source ${functions})
+  string(MAKE_C_IDENTIFIER ${soname} name)
+  file(GENERATE OUTPUT ${name}.cpp CONTENT "${source}")
+  add_library(${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set_target_properties(${name} PROPERTIES NO_SONAME ON)
+  target_link_options(${name} PRIVATE LINKER:-soname,${soname})
+  add_dependencies(gridwright_probe ${name})
+  target_link_libraries(gridwright_probe PRIVATE $<TARGET_FILE:${name}>)
+endfunction()
+link_as_before(libdl.so.2 dlerror dlopen dlvsym)
+link_as_before(libpthread.so.0 pthread_create pthread_detach pthread_sigmask)
 
 # A sanitizer calls dlsym before it is ready to run instrumented code.
 set_source_files_properties(dlsym.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS -fno-sanitize=all
 )
+# Alone, it is safe from the C library's headers, which rename strtoul.
+set_source_files_properties(old_glibc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(GRIDWRIGHT_SANITIZE)
   target_compile_options(gridwright_probe PRIVATE -fsanitize=${GRIDWRIGHT_SANITIZE} -fno-sanitize-recover=all -g)
   target_link_options(gridwright_probe PRIVATE -fsanitize=${GRIDWRIGHT_SANITIZE})

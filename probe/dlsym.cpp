@@ -6,10 +6,15 @@
 
 #include "cuda/hooks.h"
 #include "hook.h"
-#include "old_glibc.h"
 
 namespace gridwright {
 namespace {
+
+#if defined(__x86_64__)
+constexpr char kFirstGlibc[] = "GLIBC_2.2.5";
+#else
+constexpr char kFirstGlibc[] = "GLIBC_2.17";
+#endif
 
 using Dlsym = void* (*)(void*, const char*);
 
@@ -17,7 +22,7 @@ Dlsym libc_dlsym() {
   static Dlsym cached = nullptr;
   Dlsym found = __atomic_load_n(&cached, __ATOMIC_RELAXED);
   if (!found) {
-    found = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", GRIDWRIGHT_FIRST_GLIBC));
+    found = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", kFirstGlibc));
     __atomic_store_n(&cached, found, __ATOMIC_RELAXED);
   }
   return found;

@@ -5,8 +5,6 @@
 
 #include <cstdlib>
 
-#include "old_glibc.h"
-
 namespace gridwright::cuda {
 
 void Backend::start() {

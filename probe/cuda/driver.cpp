@@ -4,8 +4,6 @@
 
 #include <cstdio>
 
-#include "old_glibc.h"
-
 namespace gridwright::cuda {
 namespace {
 

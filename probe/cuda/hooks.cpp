@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "cuda/handlers.h"
-#include "old_glibc.h"
 
 namespace gridwright::cuda {
 namespace {

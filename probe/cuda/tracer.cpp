@@ -8,8 +8,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "old_glibc.h"
-
 namespace gridwright::cuda {
 namespace {
 

@@ -113,3 +113,5 @@ def test_only_hooks_are_exported_and_an_old_glibc_will_do(standin):
     assert others == {"dlsym", "InitializeInjectionNvtx2"}
     assert max(int(minor) for minor in re.findall(r"@GLIBC_2\.(\d+)", symbols)) <= 17
     assert "GLIBCXX" not in symbols
+    # A version would tie these to libc, which did not hold them before 2.34.
+    assert not re.search(r"U (dlopen|dlvsym|dlerror|pthread_create)@", symbols)

@@ -81,10 +81,12 @@ def test_damage_never_gives_a_traceback_or_impossible_rows(read, changes):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 3))), st.randoms())
 def test_the_join_undoes_any_order_of_arrival(made, random):
     shape = [(name, "3i8") for name in ("grid", "block", "asked_grid", "asked_block")]
-    numbers = [(name, "i8") for name in ("symbol", "rule", "tick", "correlation", "start")]
+    numbers = [
+        (name, "i8") for name in ("symbol", "rule", "tick", "correlation", "graph_node", "start")
+    ]
     launches = np.zeros(len(made), shape + numbers)
     for tick, (symbol, grid) in enumerate(made):
-        launches[tick] = (grid, 32, tick, 64, symbol, 0, tick, tick // 3, tick % 3)
+        launches[tick] = (grid, 32, tick, 64, symbol, 0, tick, tick // 3, tick % 3, -tick)
     kernels = launches[random.sample(range(len(made)), len(made))]
 
     joined = join_launches(kernels, launches)

@@ -180,9 +180,10 @@ void nest_graph() {
 }
 
 void launch_from_threads() {
+  const Function kernel = function();
   std::vector<std::thread> threads(8);
   for (auto& thread : threads) {
-    thread = std::thread([kernel = function()] {
+    thread = std::thread([kernel] {
       cuCtxPushCurrent_v2(context);
       const Stream stream = new_stream();
       for (int count = 0; count < 250; ++count) launch(kernel, stream);

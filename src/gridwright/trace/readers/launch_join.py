@@ -19,7 +19,9 @@ def join_launches(kernels: Rows, launches: Rows, *, truncated: bool = False) -> 
     ran_keys, made_keys, keys = _number_keys(kernels, launches)
     ran, made = np.bincount(ran_keys, minlength=keys), np.bincount(made_keys, minlength=keys)
 
-    ran_order = np.lexsort((kernels["start"], kernels["correlation"], ran_keys))
+    # A graph's nodes share a correlation. They are numbered as made, but start in any order.
+    order = kernels["start"], kernels["graph_node"], kernels["correlation"], ran_keys
+    ran_order = np.lexsort(order)
     rank = np.empty(len(kernels), np.int64)
     rank[ran_order] = np.arange(len(kernels)) - _starts(ran)[ran_keys[ran_order]]
     paired = (rank < made[ran_keys]) & ((ran == made)[ran_keys] | truncated)
