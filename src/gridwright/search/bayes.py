@@ -22,7 +22,8 @@ _RANK_OFFSET = 0.25  # the smaller, the more the scores stretch the first few ra
 # These bound the time of a suggestion.
 _MODELLED = 200
 _CANDIDATES = 800
-_CARRIED = 150
+_COVARIANCES = 70_000
+_CARRIED = 100
 
 
 class Bayes:
@@ -49,7 +50,7 @@ class Bayes:
         points, scores = np.array(list(results))[kept], scores[kept]
         pending = [point for point in self._tried if point not in results][-_MODELLED:]
         process = self._model(points, scores, pending, len(results))
-        candidates = self._candidates(points[np.argsort(scores, kind="stable")[:_LEADERS]])
+        candidates = self._candidates(points[np.argsort(scores, kind="stable")])
         mean, deviation = process.predict(self._features.of(candidates))
         gain = scores.min() - _AMBITION - mean - self._trend(candidates, points)
         order = np.argsort(-log_improvement(gain, deviation), kind="stable")
@@ -64,10 +65,10 @@ class Bayes:
     ) -> GaussianProcess:
         prior = self._features.prior
         rows, targets = self._features.of(points), scores - self._trend(points, points)
-        # A step for each new result, so that a resumed search catches up at once.
-        steps = min(results - self._fitted_results, 12)
-        self._fitted_results = results
-        self._state = prior.fit(self._state, rows, targets, np.zeros(len(rows)), steps)
+        # Later results change the weights less; a resumed search has many to catch up on.
+        if steps := (results - self._fitted_results) // (1 + len(rows) // 40):
+            self._fitted_results = results
+            self._state = prior.fit(self._state, rows, targets, np.zeros(len(rows)), min(steps, 12))
         weights = prior.weights(self._state)
         process = GaussianProcess(weights, rows, targets, np.zeros(len(rows)))
         if not pending:
@@ -81,8 +82,9 @@ class Bayes:
     def _trend(self, points: Indices, measured: Indices) -> Floats:
         return self._features.trend(points) - float(self._features.trend(measured).mean())
 
-    def _candidates(self, leaders: Indices) -> Indices:
-        fresh = self._points.around(leaders, _CANDIDATES, self._rng)
+    def _candidates(self, ranked: Indices) -> Indices:
+        count = min(_CANDIDATES, _COVARIANCES // len(ranked))
+        fresh = self._points.around(ranked[:_LEADERS], count, self._rng)
         return np.vstack([self._promising, fresh]) if self._promising else fresh
 
     def _first_open(self, ranked: Indices) -> Point | None:

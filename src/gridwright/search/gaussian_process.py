@@ -23,6 +23,7 @@ _NUGGET_SPREAD = 1.5
 _NUGGET = 0.02
 _STRIDE = 0.3
 _SAME = 1e-5  # a distance that is only rounding
+_CHUNK = 16_000  # covariances worked out at a time, so that they stay in the processor's cache
 _JITTER = 1e-6
 _LOG_WEIGHT_LIMIT = 9.0
 
@@ -106,10 +107,14 @@ class GaussianProcess:
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation at each row."""
-        mean, explained = self._project(features)
         weights = self._weights
+        mean = np.empty(len(features))
         variance = 1 + weights.amplitude + weights.nugget + features**2 @ weights.effect
-        variance -= np.einsum("ij,ij->i", explained, explained)
+        rows = max(_CHUNK // len(self._features), 64)
+        for start in range(0, len(features), rows):
+            chunk = slice(start, start + rows)
+            mean[chunk], explained = self._project(features[chunk])
+            variance[chunk] -= np.einsum("ij,ij->i", explained, explained)
         return mean, np.sqrt(np.maximum(variance, _JITTER**2))
 
     def predict_jointly(self, features: Floats) -> tuple[Floats, Floats]:
