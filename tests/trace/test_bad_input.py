@@ -96,6 +96,13 @@ def test_one_ruined_event_costs_no_other(read):
     assert "left out 1 record" in trace.warnings[0]
 
 
+def test_endless_damage_is_given_up(read):
+    trace = read(samples.kineto().replace(b'], "traceName"', b", 1" * 9999 + b'], "traceName"'))
+    assert launches(trace) == LAUNCHES
+    assert "too damaged to read on" in trace.warnings[0]
+    assert f"left out {limits.MAX_DAMAGED_IN_A_ROW + 1} records" in trace.warnings[1]
+
+
 def test_damage_ahead_of_the_events_costs_none(read):
     trace = read(samples.kineto(host="x").replace(b'"x"', b'"a"b'))
     assert launches(trace) == LAUNCHES

@@ -1,4 +1,6 @@
+import gzip
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 import trace_samples as samples
@@ -107,6 +109,24 @@ def test_a_sample_of_counters_adds_no_launches(read):
     assert (launches(trace), trace.replayed) == (LAUNCHES, False)
     assert [trace.names[name] for name in trace.counters.name] == [RUN[1].name]
     assert "left out the counters of 1 of 2 kernels, such as other()" in trace.warnings[0]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_profile_folder_joins_the_recording_and_its_counters(folder, read, pack):
+    recording = (Path(__file__).parents[1] / "probe/samples/streams_v1.gwrec").read_bytes()
+    alone = read(recording)
+    sample = RUN[0]._replace(name=alone.names[0].replace("*", " *"))
+    files = {
+        "7.gwrec": pack(recording),
+        "ncu.csv": samples.ncu_raw([sample]),
+        "ncu.ncu-rep": b"NVR\0",
+    }
+    trace = read_trace(folder(files))
+    assert (trace.formats, trace.warnings) == (("gridwright", "ncu-raw-csv"), [])
+    assert launches(trace) == launches(alone) != []
+    assert list(trace.counters.name) == [0]
+    with pytest.raises(GridwrightError, match="nothing whole"):
+        read(recording[:20])
 
 
 def test_counters_of_different_kernels_add_up(read):

@@ -67,6 +67,23 @@ def test_a_number_that_could_be_either_is_refused(read):
         read(content)
 
 
+def test_a_row_that_starts_with_an_error_cell_is_no_comment(read):
+    trace = read(samples.nsys_summary().replace(b"50.0", b"#DIV/0!"))
+    assert sum(total.launches for total in trace.totals) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (samples.ncu_raw().replace(b'"us"', b'""'), "no launch has a duration in a known unit"),
+        (samples.rocprofv3_counters().replace(b",1600", b",n/a", 1), "value is no number"),
+    ],
+    ids=["unit", "counter"],
+)
+def test_a_value_that_cannot_be_read_is_reported(read, content, warning):
+    assert warning in read(content).warnings[0]
+
+
 def test_a_count_has_no_fraction(read):
     content = samples.nvprof().replace(b",64,1,1,", b",4.096,1,1,")
     assert read(content).kernels.grid[0, 0] == 4096

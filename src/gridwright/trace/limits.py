@@ -4,9 +4,10 @@ MAX_BYTES = 64 << 30  # of one file, after decompression
 
 # Traces shrink 10 to 100 times under gzip, and a run of equal bytes about 1,000 times.
 MAX_EXPANSION = 400
-EXPANSION_FREE_BYTES = 16 << 20  # up to here, any ratio is let through
+EXPANSION_FREE_BYTES = 4 << 20  # up to here, any ratio is let through
 
 MAX_RECORD_BYTES = 16 << 20  # one line, JSON record, packet or database value
 MAX_PREAMBLE_BYTES = 256 << 20  # a program's own output, ahead of the profiler's
 MAX_NESTING = 1000
+MAX_DAMAGED_IN_A_ROW = 200  # JSON records; past these, the rest of the file is given up
 MAX_FILES = 20_000

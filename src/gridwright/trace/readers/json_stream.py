@@ -38,6 +38,7 @@ class JsonStream:
         self._at = 0
         self._dropped = 0  # bytes that came before `_data`
         self._mended = 0
+        self._damaged_in_a_row = 0
 
     @contextmanager
     def keeping_what_is_whole(self) -> Iterator[None]:
@@ -90,12 +91,12 @@ class JsonStream:
             if not self._grow():
                 raise self._broken()
         text, self._at = self._data[self._at : end], end
-        return self._decoded(text, msgspec.json.Decoder(kind).decode)
+        return self._decoded(text, _decoder(kind))
 
     def batches(self, kind: type[T]) -> Iterator[list[T]]:
         """The records of an array, a few hundred at a time."""
-        many = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]
-        one = msgspec.json.Decoder(kind).decode
+        many = _decoder(list[kind])  # type: ignore[valid-type]
+        one = _decoder(kind)
         for _ in self.elements():
             self._fill(CHUNK_BYTES)
             end = self._last_boundary()
@@ -105,10 +106,12 @@ class JsonStream:
             except _NOT_DECODED:
                 batch = []
             if batch:
-                self._at = end
+                self._at, self._damaged_in_a_row = end, 0
             else:
                 batch = self._one_by_one(one, until=self._dropped + end)
             yield batch
+            if self._damaged_in_a_row > limits.MAX_DAMAGED_IN_A_ROW:
+                raise _BrokenError("is too damaged to read on")
 
     def records(self, kind: type[T]) -> Iterator[T]:
         return chain.from_iterable(self.batches(kind))
@@ -143,9 +146,11 @@ class JsonStream:
             record = self._record(decode)
             if record is None:
                 self._draft.left_out[DAMAGED] += 1
+                self._damaged_in_a_row += 1
             else:
                 records.append(record)
-            if self._position >= until:
+                self._damaged_in_a_row = 0
+            if self._position >= until or self._damaged_in_a_row > limits.MAX_DAMAGED_IN_A_ROW:
                 break
         return records
 
@@ -189,14 +194,14 @@ class JsonStream:
     def _boundary(self) -> re.Pattern[bytes]:
         """The end of a record that is followed by one that starts like the present one."""
         found = _FIRST_KEY.match(self._data, self._at)
-        return re.compile(rb"\}(?=\s*+,\s*+\{\s*+%s)" % (found[1] if found else b'"'))
+        return re.compile(rb"\}(?=\s*+,\s*+\{\s*+%s)" % (found[1] if found else b""))
 
     def _last_boundary(self) -> int:
         boundary = self._boundary()
         for start in (max(self._at, len(self._data) - 4096), self._at):
             if ends := [found.end() for found in boundary.finditer(self._data, start)]:
                 return ends[-1]
-        return self._at
+        return len(self._data)
 
     def _value_end(self) -> int | None:
         """None if the value does not end within the bytes at hand."""
@@ -255,6 +260,11 @@ class JsonStream:
         return self._draft.source.error(
             f"nested deeper than the limit of {limits.MAX_NESTING} levels, so it is no trace"
         )
+
+
+def _decoder(kind: type[T]) -> Callable[[bytes], T]:
+    """Tools that rewrite JSON turn `7` into `7.0` or `"7"`."""
+    return msgspec.json.Decoder(kind, strict=False).decode
 
 
 def _end_of(pattern: re.Pattern[bytes], data: bytes, at: int) -> int:

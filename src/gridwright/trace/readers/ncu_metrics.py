@@ -121,6 +121,8 @@ def add_launches(draft: Draft, found: Iterable[Launch]) -> None:
         launches = timed
     elif launches:
         draft.has_durations = False
+        metric = NAMES[Metric.DURATION][0]
+        draft.warnings.append(f"no launch has a duration in a known unit; collect {metric}")
     draft.add(_kernels(draft, [launch for launch in launches if launch.invocations is None]))
     draft.totals += [
         Total(

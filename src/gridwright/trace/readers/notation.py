@@ -16,7 +16,7 @@ NANOSECONDS = {
 }
 
 _SPACING = re.compile(r"[\s'\u2019]")
-_PLAIN = re.compile(r"[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d\d?)?", re.ASCII)
+_PLAIN = re.compile(r"[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d\d?)?")
 _DIGITS_AND_MARKS = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_MARK = {".": ",", ",": "."}

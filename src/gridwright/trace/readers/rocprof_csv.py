@@ -115,7 +115,11 @@ class _LongTable:
         for launch, name, text in zip(
             launches, batch.texts("Counter_Name"), batch.texts("Counter_Value"), strict=True
         ):
-            if name in self._values and (value := batch.notation.number(text)) is not None:
+            if name not in self._values:
+                continue
+            if (value := batch.notation.number(text)) is None:
+                self._draft.left_out["the counter's value is no number"] += 1
+            else:
                 self._values[name].setdefault(launch, float(value))
 
     def finish(self) -> None:

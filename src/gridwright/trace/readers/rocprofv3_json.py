@@ -84,7 +84,7 @@ class _Entry:
                 if agent.type == _GPU:
                     self.draft.devices[number] = agent.device()
         elif key == "kernel_symbols":
-            self.symbols = {symbol.kernel_id: symbol for symbol in stream.records(schema.Symbol)}
+            self.symbols = {s.kernel_id: s for s in stream.records(schema.Symbol) if s.name}
         elif key == "counters":
             self.counter_names = {c.id.handle: c.name for c in stream.records(schema.Counter)}
 
@@ -122,7 +122,7 @@ class _Entry:
         """The kernels whose symbol is known, and which rows those are."""
         ids = np.unique(kernels.name).tolist()
         used = {key: self.symbols[key] for key in ids if key in self.symbols}
-        names = {k: draft.names[s.formatted_kernel_name or s.kernel_name] for k, s in used.items()}
+        names = {k: draft.names[s.name] for k, s in used.items()}
         registers = {k: s.arch_vgpr_count + s.accum_vgpr_count for k, s in used.items()}
         kernels = replace(
             kernels,

@@ -76,6 +76,10 @@ class Symbol(Struct):
     arch_vgpr_count: Small = 0
     accum_vgpr_count: Small = 0
 
+    @property
+    def name(self) -> str:
+        return self.formatted_kernel_name or self.kernel_name
+
 
 class Kind(Struct):
     operations: list[str]

@@ -23,7 +23,7 @@ HEADER_WORDS = (b"kernel", b"timestamp", b"duration", b"instances", b"agent", b"
 _HEADER_HINT = re.compile(b"|".join(HEADER_WORDS).decode())
 _THREE_CELLS = re.compile(f"[{_DELIMITERS}][^{_DELIMITERS}]*+[{_DELIMITERS}]")
 _ENDINGS = ("\n", "\r")
-_REMARK = ("==", "#", "```")
+_REMARK = ("==", "# ", "##", "```")  # but not a spreadsheet's #DIV/0!
 _NEXT_REPORT = re.compile(r"\s*(Processing \[|Running \[|\*\* |SKIPPED: )")  # from `nsys stats`
 
 
