@@ -24,6 +24,7 @@ _KINDS: dict[str, Kind] = {
     "hip_api": "call",
     "marker_api": "range",
 }
+_CATEGORIES = {prefix + name for prefix in ("", "rocm_") for name in (*_KINDS, "hip_stream")}
 _DEVICE_IN_TRACK = re.compile(r"\[(\d+)\]")
 _QUEUE_IN_TRACK = re.compile(r"queue \[?(\d+)", re.IGNORECASE)
 _STREAM_IN_TRACK = re.compile(r"stream\W+(\d+)", re.IGNORECASE)
@@ -43,7 +44,7 @@ def recognises(head: bytes) -> bool:
 def read(source: Source) -> Draft:
     draft = Draft(source, "perfetto", "amd")
     draft.add(Copies.of())
-    slices = Slices(draft)
+    slices = Slices(draft, _CATEGORIES)
     remaining = iter(slices)
     while batch := list(islice(remaining, _BATCH)):
         _add(draft, slices, batch)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from gridwright.trace import limits
@@ -77,7 +77,10 @@ class _Sequence:
 
 
 class Slices:
-    def __init__(self, draft: Draft) -> None:
+    """Annotations take most of the time, so they are read only for the wanted categories."""
+
+    def __init__(self, draft: Draft, categories: Container[str]) -> None:
+        self._categories = categories
         self.tracks: dict[int, Track] = {}
         self.unfinished: dict[tuple[int, int], list[Slice]] = defaultdict(list)
         self._draft = draft
@@ -123,8 +126,8 @@ class Slices:
             track, kind = event.numbers.get(11, sequence.track), event.numbers.get(9)
             stack = self.unfinished[writer, track]
             if kind == _BEGIN:
-                notes = sequence.notes(event)
                 category = sequence.text(event, 22, 3, _CATEGORIES)
+                notes = sequence.notes(event) if category in self._categories else {}
                 name = sequence.text(event, 23, 10, _EVENT_NAMES)
                 start = notes.get("begin_ns", time)
                 stack.append(Slice(category, name, track, start, None, notes))

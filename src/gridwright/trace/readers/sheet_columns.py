@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _SPREADSHEET_DIGITS = 15
 _ROUNDED = "a spreadsheet has rounded its timestamps{}; give the file as the profiler wrote it"
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A column's name without what tools and people vary: `Kernel_Name` is `KernelName`."""
     return _SPACERS.sub("", name).lower()

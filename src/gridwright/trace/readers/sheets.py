@@ -22,6 +22,7 @@ _DELIMITERS = ",;\t|"
 HEADER_WORDS = (b"kernel", b"timestamp", b"duration", b"instances", b"agent", b"metric", b"endns")
 _HEADER_HINT = re.compile(b"|".join(HEADER_WORDS).decode())
 _THREE_CELLS = re.compile(f"[{_DELIMITERS}][^{_DELIMITERS}]*+[{_DELIMITERS}]")
+_NUMBER_CELL = re.compile(f'[{_DELIMITERS}][ "]?[0-9]')
 _ENDINGS = ("\n", "\r")
 _REMARK = ("==", "# ", "##", "```")  # but not a spreadsheet's #DIV/0!
 _NEXT_REPORT = re.compile(r"\s*(Processing \[|Running \[|\*\* |SKIPPED: )")  # from `nsys stats`
@@ -119,10 +120,12 @@ class Sheet:
         return cells
 
     def _as_header(self, line: str) -> tuple[str, Header] | None:
-        if not _HEADER_HINT.search(line.lower()) or not _THREE_CELLS.search(line):
+        if not _HEADER_HINT.search(line.lower()):
             return None
         # A program's last line may have no ending, so that the profiler's header follows on it.
         for text in (line, line[line.find('"') :]):
+            if _NUMBER_CELL.search(text) or not _THREE_CELLS.search(text):
+                continue
             delimiter = max(_DELIMITERS, key=text.count)
             header = Header(_split(text, delimiter) or [], delimiter)
             for name, layout in self._layouts.items():
