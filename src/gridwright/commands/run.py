@@ -1,11 +1,11 @@
 """`gridwright run`: run a program under a plan."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from gridwright.commands.options import PROGRAM_SETTINGS
-from gridwright.errors import GridwrightError
 from gridwright.formats.plan import read_plan
 from gridwright.output.text import printable
 from gridwright.running.foreground import exit_like, hold_signals
@@ -22,16 +22,16 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     Its input, output, signals and exit status pass through.
     """
     plan = read_plan(path)
-    entries = [entry for entry in plan.entries if entry.workload == workload]
-    if not entries:
-        known = ", ".join(sorted({entry.workload for entry in plan.entries} - {""})) or "none"
-        raise GridwrightError(f"{path}: no entry for that --workload. Its workloads are: {known}")
+    entries = plan.for_workload(workload)
+    merged = len({entry.architecture for entry in plan.entries}) > 1
     hold_signals()
     from gridwright.running.planned import run_planned  # numpy starts threads as it loads
 
-    exit_like(run_planned(entries, program, force=force, warn=_warn))
+    exit_like(run_planned(entries, program, force=force, warn=_warn, merged=merged))
 
 
 def _warn(text: str) -> None:
-    # Named, since it lands among the program's own messages.
-    click.echo(f"gridwright: warning: {printable(text)}", err=True)
+    # Named, since it lands among the program's own messages. A closed stream must not cost the
+    # program its exit status.
+    with suppress(OSError):
+        click.echo(f"gridwright: warning: {printable(text)}", err=True)

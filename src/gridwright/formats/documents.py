@@ -1,8 +1,15 @@
 """Versioned JSON documents: read with clear errors, and written whole or not at all."""
 
+import json
 import os
+import re
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
@@ -10,6 +17,8 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.text import read_text
 
 Document = TypeVar("Document", bound=msgspec.Struct)
+# No string matches, since JSON escapes the line feeds in one.
+_SHORT_LIST = re.compile(rb"\[((?:\n +[-+.\de]+,?){1,3})\n *\]")
 
 
 class Stamp(msgspec.Struct):
@@ -29,28 +38,79 @@ class Stamp(msgspec.Struct):
 
 
 def read_document(path: Path, shape: type[Document], kind: str, newest: int) -> Document:
-    text = read_text(path)
+    return decode_document(path, read_json(path, kind), shape, kind, newest)
+
+
+def read_json(path: Path, kind: str) -> object:
+    """Unlike msgspec, this names the line of a slip and notices a key that is there twice."""
+
+    def unrepeated(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(members := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ValueError(f"the key `{key}` is there twice in one object; remove one")
+        return members
+
     try:
-        msgspec.json.decode(text, type=Stamp).require(path, kind, newest)
-        return msgspec.json.decode(text, type=shape)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise GridwrightError(f"{path}: not a valid {kind}: {error}") from None
+        content = json.loads(read_text(path), object_pairs_hook=unrepeated)
+        msgspec.json.encode(content)  # fails on half a character, such as "\ud800"
+    except UnicodeError:
+        raise _invalid(path, kind, "an escape in it is not text") from None
+    except (ValueError, RecursionError) as error:
+        raise _invalid(path, kind, error) from None
+    return content
+
+
+def decode_document(
+    path: Path, content: object, shape: type[Document], kind: str, newest: int
+) -> Document:
+    try:
+        msgspec.convert(content, Stamp).require(path, kind, newest)
+        return msgspec.convert(content, shape, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise _invalid(path, kind, error) from None
+
+
+def _invalid(path: Path, kind: str, error: object) -> GridwrightError:
+    return GridwrightError(f"{path}: not a valid {kind}: {error}")
+
+
+def document_bytes(document: object) -> bytes:
+    """Indented JSON, with each short list of numbers on one line."""
+    text = msgspec.json.format(msgspec.json.encode(document))
+    return _SHORT_LIST.sub(lambda found: b"[%b]" % b" ".join(found[1].split()), text) + b"\n"
 
 
 def write_document(path: Path, document: msgspec.Struct) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    write_whole(path, document_bytes(document))
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace a file in one step, so that a kill or a full disk leaves the old one."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Replace a file in one step, so that a kill or a full disk leaves the old one.
+
+    The file keeps its permissions, and a link to it stays a link.
+    """
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".gridwright-{os.getpid()}-{threading.get_native_id()}"
     try:
+        if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+            with path.open("wb") as file:
+                yield file
+            return
         with draft.open("wb") as file:
-            file.write(data)
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise GridwrightError(f"{path}: cannot write it: {error.strerror}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -18,9 +18,9 @@ from gridwright.formats.o2_macros import (
     expanded,
     whole_number,
 )
+from gridwright.formats.plan import MOST_THREADS
 
 KERNEL_PREFIX = "krnl_"
-_MOST_THREADS = 1024
 # The oldest architecture that O2's build gives each GPU type. Older files spell one differently.
 _NVIDIA_TYPES: dict[int, tuple[str, ...]] = {
     120: ("BLACKWELL",),
@@ -64,8 +64,8 @@ class O2Values:
     def bounds(self, kernel: str) -> Bounds:
         name = BOUNDS_PREFIX + kernel.removeprefix(KERNEL_PREFIX)
         numbers = self.numbers(name)
-        if len(numbers) > 3 or min(numbers) < 0 or not 1 <= numbers[0] <= _MOST_THREADS:
-            wanted = f"threads (1 to {_MOST_THREADS}), and up to two numbers of blocks"
+        if len(numbers) > 3 or min(numbers) < 0 or not 1 <= numbers[0] <= MOST_THREADS:
+            wanted = f"threads (1 to {MOST_THREADS}), and up to two numbers of blocks"
             raise self._error(name, wanted)
         return Bounds(*numbers)
 

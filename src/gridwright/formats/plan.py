@@ -1,15 +1,26 @@
 """A plan: the launch sizes and settings that tuning confirmed, by architecture and workload."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
-from gridwright.formats.documents import read_document
+from gridwright.errors import GridwrightError
+from gridwright.formats.documents import decode_document, read_json
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes
 from gridwright.vendors.device import Dim
 
 VERSION = 1
 KnobValue = bool | int | float | str | None
+
+MOST_THREADS = 1024
+_MOST_BLOCKS = 2**31 - 1
+_MOST_MULTIPROCESSORS = 100_000
+_DECIMALS = 4
+_Faults = Iterator[tuple[str, str]]  # the place, and what is wrong there
 
 
 class LaunchRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,11 +49,33 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     knobs: dict[str, KnobValue] = {}
     environment: dict[str, str | None] = {}  # the knobs that are variables; None unsets
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "speedup", round(self.speedup, _DECIMALS))
+        force_setattr(self, "interval", tuple(round(end, _DECIMALS) for end in self.interval))
+
+    @property
+    def title(self) -> str:
+        workload = f", workload {self.workload}" if self.workload else ""
+        return (self.architecture or "any architecture") + workload
+
+    def competes_with(self, other: "Entry") -> bool:
+        """Whether a run could have to choose between the two."""
+        cards = {self.architecture, other.architecture}
+        return self.workload == other.workload and (len(cards) == 1 or "" in cards)
+
 
 class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: str = "gridwright-plan"
     version: int = VERSION
     entries: tuple[Entry, ...]
+
+    def for_workload(self, workload: str) -> list[Entry]:
+        if entries := [entry for entry in self.entries if entry.workload == workload]:
+            return entries
+        names = ", ".join(sorted({entry.workload for entry in self.entries} - {""}))
+        wanted = f"the workload {workload}" if workload else "all workloads together"
+        step = f"Give --workload with one of: {names}" if names else "Leave --workload out"
+        raise GridwrightError(f"the plan has no entry for {wanted}. {step}")
 
 
 def resize(sizes: Sizes, grid: Dim, block: Dim, multiprocessors: int) -> tuple[Dim, Dim]:
@@ -64,4 +97,76 @@ def resize(sizes: Sizes, grid: Dim, block: Dim, multiprocessors: int) -> tuple[D
 
 def read_plan(path: Path) -> Plan:
     """Read a plan from its file, or from the folder that `tune` left it in."""
-    return read_document(path / "plan.json" if path.is_dir() else path, Plan, "plan", VERSION)
+    path = path / "plan.json" if path.is_dir() else path
+    content = read_json(path, "plan")
+    plan = decode_document(path, content, Plan, "plan", VERSION)
+    for place, problem in (*_unknown_keys(content), *_plan_faults(plan)):
+        raise GridwrightError(f"{path}: not a valid plan: {problem} - at `$.entries{place}`")
+    return plan
+
+
+def _unknown_keys(content: Any) -> _Faults:
+    """A misspelt key in `sizes` would otherwise leave a default in force."""
+    for number, entry in enumerate(content["entries"]):
+        for index, rule in enumerate(entry.get("rules", ())):
+            for key in rule["sizes"].keys() - set(Sizes.__struct_fields__):
+                yield f"[{number}].rules[{index}].sizes", f"unknown field `{key}`"
+
+
+def _plan_faults(plan: Plan) -> _Faults:
+    if not plan.entries:
+        yield "", "it has no entries"
+    for number, entry in enumerate(plan.entries):
+        if any(map(entry.competes_with, plan.entries[:number])):
+            yield f"[{number}]", f"a second entry for {entry.title}; remove one"
+        yield from ((f"[{number}].{place}", problem) for place, problem in _entry_faults(entry))
+
+
+def _entry_faults(entry: Entry) -> _Faults:
+    if entry.rules and not entry.architecture and not entry.replay:
+        yield "architecture", "rules need an architecture, such as sm_90"
+    if not 0 <= entry.multiprocessors <= _MOST_MULTIPROCESSORS:
+        yield "multiprocessors", f"must be from 0 to {_MOST_MULTIPROCESSORS}"
+    if not all(0 <= number < math.inf for number in (entry.speedup, *entry.interval)):
+        yield "speedup", "it and its interval must be finite, and not negative"
+    yield from _setting_faults("knobs", entry.knobs)
+    yield from _setting_faults("environment", entry.environment)
+    if any(not name or "=" in name for name in entry.environment):
+        yield "environment", "a variable's name cannot be empty or hold `=`"
+    for index, rule in enumerate(entry.rules):
+        for place, problem in _rule_faults(rule, entry.rules[:index]):
+            yield f"rules[{index}].{place}", f"{rule.kernel}: {problem}"
+
+
+def _setting_faults(place: str, settings: Mapping[str, KnobValue]) -> _Faults:
+    for name, value in settings.items():
+        if "\0" in f"{name}{value}":
+            yield place, f"{name} holds a zero byte"
+        largest = 2**63 if isinstance(value, int) else math.inf
+        if isinstance(value, int | float) and not abs(value) < largest:
+            yield place, f"{name} is too large a number; put it in quotes"
+
+
+def _rule_faults(rule: LaunchRule, earlier: Sequence[LaunchRule]) -> _Faults:
+    sizes = rule.sizes
+    for place, block in (("block", rule.block), ("sizes.block", sizes.block)):
+        if block and (min(block) < 1 or math.prod(block) > MOST_THREADS):
+            yield place, f"a block has 1 to {MOST_THREADS} threads, and cannot be {list(block)}"
+    for place, grid in (("grid", rule.grid), ("sizes.grid", sizes.grid)):
+        if grid and not 1 <= min(grid) <= max(grid) <= _MOST_BLOCKS:
+            yield place, f"a grid has 1 to {_MOST_BLOCKS} blocks an axis, not {list(grid)}"
+    if sizes.repeats != 1:
+        yield "sizes.repeats", "must be 1, since leaving out or repeating a launch changes results"
+    if sizes.grid_mode is GridMode.HALF:
+        yield "sizes.grid_mode", "must be keep, fixed, cover or at-most"
+    uses_grid = sizes.grid_mode in (GridMode.FIXED, GridMode.AT_MOST)
+    if not uses_grid and (sizes.grid != Sizes().grid or sizes.per_multiprocessor):
+        yield "sizes.grid", "has no effect unless grid_mode is fixed or at-most"
+    for other in earlier:
+        same = (other.symbol, other.identity, other.block) == (
+            rule.symbol,
+            rule.identity,
+            rule.block,
+        )
+        if other.kernel == rule.kernel or (same and other.grid in (None, rule.grid)):
+            yield "kernel", "an earlier rule has this name, or takes the same launches; remove one"

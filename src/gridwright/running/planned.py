@@ -1,116 +1,135 @@
 """Applies a plan to a program, after making sure that it is the plan's."""
 
-import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.plan import Entry, LaunchRule
 from gridwright.formats.schedule import Schedule
+from gridwright.running.binaries import other_binary
 from gridwright.running.foreground import run_in_foreground
-from gridwright.running.probe import file_identity, holds_kernels, probe_environment
+from gridwright.running.probe import probe_environment
 from gridwright.running.process import changed_environment, find_program
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.recording import read_recording
 from gridwright.vendors.cuda import visible_devices
 
 Warn = Callable[[str], None]
+_Rules = Sequence[tuple[Entry, LaunchRule]]
+_NEXT_STEP = "Tune again, or give --force to apply the plan unchecked"
 
 
-def run_planned(entries: Sequence[Entry], argv: Sequence[str], *, force: bool, warn: Warn) -> int:
-    """Run in the foreground under a plan's entries, one for each architecture."""
-    program = find_program(argv[0])
-    suited = _for_this_machine(entries, force=force, warn=warn)
-    if not force:
-        for entry in suited:
-            if problem := _other_binary(entry, program, argv):
-                raise _refusal(problem)
-    environment = changed_environment(suited[0].environment if suited else {})
+def run_planned(
+    entries: Sequence[Entry], argv: Sequence[str], *, force: bool, warn: Warn, merged: bool = False
+) -> int:
+    """Run in the foreground under a plan's entries, one for each architecture.
+
+    A plan is `merged` if it has several architectures, for any of its workloads.
+    """
+    find_program(argv[0])
+    merged = merged or len(entries) > 1
+    anywhere = not merged and (force or not entries[0].architecture)
+    here = [] if anywhere else _architectures_in_reach(argv)
+    suited = [entry for entry in entries if entry.architecture in ("", *here) or not here]
+    if not suited:
+        problem = f"the plan is for {_list(e.architecture for e in entries)}"
+        problem += f", and this machine has {_list(here)}"
+        if not merged:
+            raise GridwrightError(f"{problem}. {_NEXT_STEP}")
+        warn(f"{problem}, so the program runs untuned")
+        return run_in_foreground(argv, changed_environment({}))
+    if not force and all(problems := [_unfit(entry, argv) for entry in suited]):
+        raise GridwrightError(f"{problems[0]}. {_NEXT_STEP}")
+    environment = changed_environment(_variables(suited, here, merged, warn))
+    if len(suited) == 1 and len(knobs := suited[0].knobs) > len(suited[0].environment):
+        chosen = _list(f"{name}={value}" for name, value in knobs.items())
+        warn(f"`run` sets only the knobs that are variables; give the others yourself: {chosen}")
+
     rules = [(entry, rule) for entry in suited for rule in entry.rules]
     if not rules:
         return run_in_foreground(argv, environment)
-    anywhere = force and len(entries) == 1
     schedule = Schedule(
-        tuple(
-            rule.for_probe(None if anywhere else entry.architecture, any_file=force)
-            for entry, rule in rules
-        )
+        tuple(r.for_probe(None if anywhere else e.architecture, any_file=force) for e, r in rules)
     )
-    with tempfile.TemporaryDirectory(prefix="gridwright-", ignore_cleanup_errors=True) as name:
-        status = run_in_foreground(argv, probe_environment(schedule, Path(name), environment))
-        probe = read_recording(sorted(Path(name).glob("*.gwrec")), len(rules))[1]
-    for text in _unapplied(rules, probe):
+    status, probe = _run_probed(argv, environment, schedule)
+    if not force and (mismatch := _mismatch(rules, probe, merged)):
+        if not status:
+            raise GridwrightError(f"{mismatch}. {_NEXT_STEP}")
+        warn(mismatch)  # the program's own failure matters more
+        return status
+    for text in _unapplied(rules, probe, None if anywhere else {e.architecture for e in suited}):
         warn(text)
     return status
 
 
-def _refusal(problem: str) -> GridwrightError:
-    return GridwrightError(f"{problem}. Tune again, or give --force to apply the plan unchecked")
+def _architectures_in_reach(argv: Sequence[str]) -> list[str]:
+    """Empty where it cannot be told: a launcher may yet take the program to a GPU."""
+    if any("_VISIBLE_DEVICES" in word for word in argv):
+        return []
+    return list(dict.fromkeys(device.architecture for device in visible_devices()))
 
 
-def _for_this_machine(entries: Sequence[Entry], *, force: bool, warn: Warn) -> Sequence[Entry]:
-    """The probe has the last word, since only it sees the device that a launch goes to."""
-    if not any(entry.architecture for entry in entries):
-        return entries
-    here = list(dict.fromkeys(device.architecture for device in visible_devices()))
-    if not here:
-        return entries  # a launcher may yet take the program to a GPU
-    suited = [entry for name in (*here, "") for entry in entries if entry.architecture == name]
-    problem = (
-        f"the plan is for {', '.join(entry.architecture for entry in entries)}, "
-        f"and this machine has {', '.join(here)}"
-    )
-    if suited or len(entries) > 1:
-        if not suited:
-            warn(f"{problem}, so the program runs untuned")
-        return suited
-    if not force:
-        raise _refusal(problem)
-    return entries
-
-
-def _other_binary(entry: Entry, program: Path, argv: Sequence[str]) -> str | None:
-    """What can be told before the start. Behind a script, the probe checks each kernel's file."""
+def _unfit(entry: Entry, argv: Sequence[str]) -> str | None:
     if entry.replay and entry.rules:
         return "the plan comes from a replay, and was never checked against a real program"
-    holders = {(Path(rule.file), rule.identity) for rule in entry.rules if rule.file}
-    names = {path.name for path, _ in holders}
-    words = [program, *(Path(word) for word in argv[1:] if os.access(word, os.X_OK))]
-    named = [
-        path for path in words if path.is_file() and (path.name in names or holds_kernels(path))
-    ]
-    identities = {file_identity(path) for path in named}
-    for path, identity in sorted(holders):
-        if identity in identities:
-            continue
-        if named and ".so" not in path.suffixes and identities.isdisjoint(i for _, i in holders):
-            return f"the plan was made for another binary than {named[0]} ({path}, as it was then)"
-        if path.is_file() and file_identity(path) != identity:
-            return f"the plan was made for another build of {path}"
+    return other_binary(entry, argv)
+
+
+def _variables(
+    suited: Sequence[Entry], here: Sequence[str], merged: bool, warn: Warn
+) -> Mapping[str, str | None]:
+    """They are set before the program picks a card, so they must suit all that it could pick."""
+    wanted = suited[0].environment
+    covered = len(suited) == len(here) if here else not merged
+    if not suited[0].architecture or (covered and all(e.environment == wanted for e in suited)):
+        return wanted
+    if names := _list(name for entry in suited for name in entry.environment):
+        warn(
+            f"which card the program will use is not known yet, so {names} will not be set. "
+            "Start gridwright where the program runs, with only one kind of card visible"
+        )
+    return {}
+
+
+def _run_probed(
+    argv: Sequence[str], environment: Mapping[str, str], schedule: Schedule
+) -> tuple[int, ProbeReport]:
+    with tempfile.TemporaryDirectory(prefix="gridwright-", ignore_cleanup_errors=True) as name:
+        status = run_in_foreground(argv, probe_environment(schedule, Path(name), environment))
+        return status, read_recording(list(Path(name).glob("*.gwrec")), len(schedule.rules))[1]
+
+
+def _mismatch(rules: _Rules, probe: ProbeReport, merged: bool) -> str | None:
+    """A refusal whose cause only the run could show. The probe left those launches alone."""
+    used, planned = [device.architecture for device in probe.devices], rules[0][0].architecture
+    if used and not merged and planned not in used:
+        return f"the plan is for {planned}, but the program used {_list(used)} and ran untuned"
+    missed = [rules[number][1] for number in probe.other_holder if not probe.matched[number]]
+    if kernels := _list(rule.kernel for rule in missed if rule.file):
+        return f"the plan was made for another binary, so these kernels ran untuned: {kernels}"
     return None
 
 
-def _unapplied(rules: Sequence[tuple[Entry, LaunchRule]], probe: ProbeReport) -> Iterator[str]:
+def _unapplied(rules: _Rules, probe: ProbeReport, planned: set[str] | None) -> Iterator[str]:
+    """`planned` are the architectures that have an entry; None where the plan is for any."""
     if not probe.processes:
-        yield "the probe never attached, so no rule matched and the program ran untuned"
+        kernels = _list(rule.kernel for _, rule in rules)
+        yield f"the probe saw no use of a GPU, so these rules never matched a launch: {kernels}"
         return
-    planned, used = {e.architecture for e, _ in rules}, {d.architecture for d in probe.devices}
-    if used - planned and probe.other_architecture:
-        yield f"the plan has no entry for {', '.join(sorted(used - planned))}, which ran untuned"
-    missed = {
-        number: rule.kernel
-        for number, (entry, rule) in enumerate(rules)
-        if not probe.matched[number] and (not used or entry.architecture in used)
-    }
-    if rebuilt := [missed.pop(number) for number in probe.other_holder if number in missed]:
-        yield f"these kernels are not in the plan's binary, and ran untuned: {_list(rebuilt)}"
-    if missed:
-        yield f"these rules never matched a launch: {_list(list(missed.values()))}"
-    if refused := [rules[refusal.rule][1].kernel for refusal in probe.refusals]:
-        yield f"the planned size was refused, so these kept their own: {_list(refused)}"
+    used = {device.architecture for device in probe.devices}
+    if planned and used - planned:
+        yield f"the plan has no entry for {_list(sorted(used - planned))}, which ran untuned"
+    if missed := _list(
+        rule.kernel
+        for (entry, rule), launches in zip(rules, probe.matched, strict=False)
+        if not launches and (not planned or not used or entry.architecture in used)
+    ):
+        yield f"these rules never matched a launch: {missed}"
+    if refused := _list(rules[refusal.rule][1].kernel for refusal in probe.refusals):
+        yield f"the planned size was refused, so these kept their own: {refused}"
     yield from probe.warnings
 
 
-def _list(names: Sequence[str]) -> str:
+def _list(names: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(names))
