@@ -38,7 +38,7 @@ def sections(summary: Summary, top: int) -> list[Section]:
     """`top` bounds each table's rows, unless it is 0. Findings come last, in plain sight."""
     limit = top or None
     every = [
-        Section("", _overview(summary)),
+        Section("", overview(summary)),
         Section("Kernels", _kernels(summary, limit)),
         Section("Resources and lockstep", _counters(summary, limit)),
         Section("Groups", _groups(summary, limit)),
@@ -50,7 +50,7 @@ def sections(summary: Summary, top: int) -> list[Section]:
 
 
 def size_text(grid: Dim | None, block: Dim | None) -> str:
-    return f"{_dim_text(grid)} × {_dim_text(block)}"
+    return f"{dim_text(grid)} × {dim_text(block)}"
 
 
 def size_lines(sizes: Sequence[Size]) -> list[str]:
@@ -61,7 +61,7 @@ def size_lines(sizes: Sequence[Size]) -> list[str]:
     for size in sizes:
         grids[size.block].append(size.grid)
     if len(grids) <= _SIZES_LISTED:
-        lines = [f"{_range_text(seen)} × {_dim_text(block)}" for block, seen in grids.items()]
+        lines = [f"{_range_text(seen)} × {dim_text(block)}" for block, seen in grids.items()]
     else:
         lines = [f"{_range_text([size.grid for size in sizes])} × {_range_text(list(grids))}"]
     return [*lines, f"({len(sizes):,} sizes)"]
@@ -71,7 +71,7 @@ def gain_text(finding: Finding) -> str:
     return f"up to {time_text(finding.gain_ns)}, {percent(finding.gain_percent, 100)}"
 
 
-def _dim_text(dim: Dim | None) -> str:
+def dim_text(dim: Dim | None) -> str:
     if dim is None:
         return "?"
     axes = dim if dim[2] != 1 else dim[:2]
@@ -81,12 +81,12 @@ def _dim_text(dim: Dim | None) -> str:
 def _range_text(dims: Sequence[Dim | None]) -> str:
     counts = [prod(dim) for dim in dims if dim]
     if len(dims) == 1 or not counts:
-        return _dim_text(dims[0])
+        return dim_text(dims[0])
     low, high = min(counts), max(counts)
     return str(low) if low == high else f"{low}–{high}"
 
 
-def _overview(summary: Summary) -> list[str]:
+def overview(summary: Summary) -> list[str]:
     cards = list(dict.fromkeys(device.name for device in summary.devices if device.name))
     where = listed(cards)
     if len(summary.devices) > 1:

@@ -1,0 +1,34 @@
+"""`gridwright report`: write one self-contained HTML report."""
+
+from pathlib import Path
+
+import click
+
+from gridwright.errors import GridwrightError
+from gridwright.output.report import write_report
+from gridwright.output.terminal import console, say
+
+
+@click.command("report")
+@click.argument("paths", metavar="FILE_OR_DIR...", nargs=-1, required=True, type=Path)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html",
+    metavar="FILE.html",
+    show_default=True,
+    help="The file to write.",
+)
+def command(paths: tuple[Path, ...], output: Path) -> None:
+    """Write one HTML file about traces, tuning results, scans, costs or comparisons.
+
+    It works offline, makes no request, and holds no absolute paths. Traces are combined, as in
+    `gridwright analyze`.
+    """
+    if output.resolve() in {path.resolve() for path in paths}:
+        raise GridwrightError(f"{output}: the report would replace its own input; give another -o")
+    if not output.parent.is_dir():
+        raise GridwrightError(f"{output}: there is no folder {output.parent} to write it in")
+    write_report(paths, output)
+    say(console(), f"Report: {output}")

@@ -1,0 +1,182 @@
+// The data of a page, as ../blocks.py writes it.
+
+export interface Text {
+  type: "Text";
+  text: string;
+  tone: "plain" | "heading" | "quiet" | "warning";
+}
+
+export interface Items {
+  type: "Items";
+  items: string[];
+  verbatim: boolean;
+}
+
+export interface Command {
+  type: "Command";
+  text: string;
+}
+
+export interface Missing {
+  type: "Missing";
+  text: string;
+  command: string;
+}
+
+export interface Facts {
+  type: "Facts";
+  facts: { label: string; value: string; note: string }[];
+}
+
+export interface Evidence {
+  kernels: string[];
+  window_ns: [number, number] | null;
+}
+
+export interface Advice extends Evidence {
+  type: "Advice";
+  title: string;
+  gain: string;
+  evidence: string;
+  fix: string;
+}
+
+export interface Cell {
+  text: string;
+  order: number | null;
+  bar: number | null;
+  colour: string;
+  more: string;
+  tone: "" | "good" | "bad";
+}
+
+export interface Column {
+  heading: string;
+  kind: "name" | "number" | "text";
+  cells: Cell[];
+  meaning: string;
+}
+
+export interface Table {
+  type: "Table";
+  noun: string;
+  columns: Column[];
+}
+
+export interface Key {
+  text: string;
+  colour: string;
+  shape: "box" | "thin" | "dashed" | "ring" | "cross";
+}
+
+export interface Figure {
+  title: string;
+  caption: string;
+  legend: Key[];
+}
+
+export interface Bars extends Figure {
+  type: "Bars";
+  bars: { name: string; value: number; text: string; colour: string }[];
+  stacked: boolean;
+}
+
+export interface Series {
+  name: string;
+  colour: string;
+  style: "line" | "steps" | "points" | "level";
+  values: (number | null)[];
+  intervals: ([number, number] | null)[];
+}
+
+export interface Chart extends Figure {
+  type: "Chart";
+  x_label: string;
+  y_label: string;
+  places: string[];
+  series: Series[];
+  shaded: number[];
+  failed: number[];
+  from_zero: boolean;
+}
+
+export interface Tile {
+  row: number;
+  column: number;
+  relative_time: number | null;
+  note: string;
+  default: boolean;
+  winner: boolean;
+}
+
+export interface HeatMap extends Figure {
+  type: "HeatMap";
+  row_label: string;
+  column_label: string;
+  rows: string[];
+  columns: string[];
+  tiles: Tile[];
+}
+
+export interface Packed {
+  width: number;
+  data: string;
+}
+
+export interface Timeline extends Figure {
+  type: "Timeline";
+  x_label: string;
+  span_ns: number;
+  earliest_ns: number;
+  lanes: { heading: string; name: string; count: number }[];
+  names: Key[];
+  details: string[];
+  step: Packed;
+  duration: Packed;
+  name: Packed;
+  detail: Packed;
+}
+
+export interface Columns {
+  type: "Columns";
+  columns: Block[][];
+}
+
+export interface Gallery {
+  type: "Gallery";
+  noun: string;
+  figures: Block[];
+}
+
+export type Block =
+  | Text
+  | Items
+  | Command
+  | Missing
+  | Facts
+  | Advice
+  | Table
+  | Bars
+  | Chart
+  | HeatMap
+  | Timeline
+  | Columns
+  | Gallery;
+
+export interface Part {
+  kind: string;
+  subject: string;
+  headline: string;
+  lead: string;
+  caveat: string;
+  opening: Block[];
+  sections: { title: string; blocks: Block[] }[];
+}
+
+/** What the blocks of one part share. */
+export interface Scope {
+  /** Printed on saved pictures, so that they say what they are of. */
+  source: string;
+  showInTimeline?: (evidence: Evidence) => void;
+  showInTable?: (kernels: string[]) => void;
+}

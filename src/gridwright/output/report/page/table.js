@@ -1,0 +1,120 @@
+/** @import { Cell, Column, Scope, Table } from "./blocks" */
+import { button, element, searchBox, statusLine } from "./dom.js";
+
+const FIRST_ROWS = 12;
+const MORE_ROWS = 500;
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** A table that can be sorted, and filtered if it is long. @param {Table} block @param {Scope} scope */
+export function table({ noun, columns }, scope) {
+  const all = (columns[0]?.cells ?? []).map((_, row) => row);
+  const long = all.length > FIRST_ROWS + 3;
+  /** @type {(row: number) => boolean} */
+  let wanted = () => true;
+  let order = all;
+  let limit = long ? FIRST_ROWS : all.length;
+
+  const body = element("tbody");
+  const status = statusLine();
+  const more = button("", () => {
+    limit += MORE_ROWS;
+    refresh();
+  });
+  const clear = button("Clear filter", () => {
+    search.value = "";
+    filter(() => true);
+  });
+  const search = searchBox(`Filter ${noun}`, (text) =>
+    filter((row) => columns.some(({ cells }) => mentions(cells[row], text))),
+  );
+  const headings = columns.map((column) => heading(column, sort));
+
+  /** @param {(row: number) => boolean} test */
+  function filter(test) {
+    wanted = test;
+    refresh();
+  }
+
+  /** @param {Column} column @param {HTMLElement} head */
+  function sort(column, head) {
+    const descending = head.ariaSort ? head.ariaSort === "ascending" : column.kind === "number";
+    for (const each of headings) each.ariaSort = null;
+    head.ariaSort = descending ? "descending" : "ascending";
+    order = all.toSorted((a, b) => compare(column.cells[a], column.cells[b], descending ? -1 : 1));
+    refresh();
+  }
+
+  function refresh() {
+    const rows = order.filter(wanted);
+    const cellsOf = (/** @type {number} */ row) => columns.map((column) => cell(column, row));
+    body.replaceChildren(...rows.slice(0, limit).map((row) => element("tr", "", ...cellsOf(row))));
+    clear.hidden = rows.length === all.length;
+    status.textContent = clear.hidden ? "" : `${rows.length} of ${all.length} ${noun}`;
+    more.hidden = rows.length <= limit;
+    more.textContent =
+      rows.length > limit + MORE_ROWS
+        ? `Show ${MORE_ROWS} more of ${rows.length} ${noun}`
+        : `Show all ${rows.length} ${noun}`;
+  }
+
+  const grid = element("table", "", element("thead", "", element("tr", "", ...headings)), body);
+  grid.ariaLabel = noun;
+  const tools = element("div", "tools", search, status, clear);
+  tools.hidden = !long && noun !== "kernels";
+  const node = element("div", "table", tools, element("div", "scroller", grid), more);
+  node.append(...columns.filter((column) => column.meaning).map(meaning));
+  if (noun === "kernels") {
+    scope.showInTable ??= (kernels) => {
+      search.value = "";
+      filter((row) => kernels.includes(columns[0].cells[row].text));
+      node.scrollIntoView({ block: "center" });
+      (clear.hidden ? search : clear).focus({ preventScroll: true });
+    };
+  }
+  refresh();
+  return node;
+}
+
+/** @param {Cell} cell @param {string} text */
+function mentions(cell, text) {
+  return `${cell.text}\n${cell.more}`.toLowerCase().includes(text);
+}
+
+/** Empty cells come last either way. @param {Cell} a @param {Cell} b @param {number} sign */
+function compare(a, b, sign) {
+  if (!a.text || !b.text) return Number(!a.text) - Number(!b.text);
+  if (a.order === null && b.order === null) return sign * collator.compare(a.text, b.text);
+  if (a.order === null || b.order === null) return a.order === null ? 1 : -1;
+  return sign * (a.order - b.order);
+}
+
+/** @param {Column} column @param {(column: Column, head: HTMLElement) => void} sort */
+function heading(column, sort) {
+  const head = element("th", column.kind);
+  head.scope = "col";
+  head.append(button(column.heading, () => sort(column, head)));
+  return head;
+}
+
+/** @param {Column} column */
+function meaning(column) {
+  return element("p", "quiet", element("strong", "", `${column.heading}: `), `${column.meaning}.`);
+}
+
+/** @param {Column} column @param {number} row */
+function cell(column, row) {
+  const { text, bar, colour, more, tone } = column.cells[row];
+  const node = element("td", `${column.kind} ${tone}`);
+  if (colour) {
+    node.classList.add("coloured");
+    node.style.setProperty("--colour", `var(--${colour})`);
+  }
+  if (bar !== null) {
+    const meter = element("span", "meter");
+    meter.style.setProperty("--share", String(bar));
+    node.append(text, meter);
+  } else if (more) {
+    node.append(element("details", "", element("summary", "", text), element("code", "", more)));
+  } else node.append(text);
+  return node;
+}

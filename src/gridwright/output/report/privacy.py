@@ -1,0 +1,42 @@
+"""Keeps the folders of the user's machine out of a page that will be sent around."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gridwright.output.text import printable
+
+ELIDED = "…/"
+_PATH_START = r"(?:(?<![\w./~<>)\]}*+?\\…-])|(?<=-[A-Z])|(?<=file://))"
+_FOLDERS = r"/(?:[^\s/'\"<>:,;()]+/)+"
+
+
+def shown_path(path: str | Path) -> str:
+    """From the working folder if it lies there, and otherwise by its name alone."""
+    whole = Path(path)
+    if not whole.is_absolute():
+        return str(path)
+    here = Path.cwd()
+    if here.parent != here and whole.is_relative_to(here) and not Path.home().is_relative_to(here):
+        return f"{os.curdir}/{whole.relative_to(here)}"
+    return ELIDED + whole.name
+
+
+def without_folders(data: Any, inputs: Iterable[Path]) -> Any:
+    """Plain data in which every text is printable, and every absolute path cut to its name."""
+    # Only a folder that is known can be told from the words after it when its name has spaces.
+    known = {str(path.absolute().parent) for path in inputs} | {str(Path.home())}
+    spaced = [re.escape(folder) for folder in sorted(known, reverse=True) if " " in folder]
+    starts = "".join(f"{folder}(?:{_FOLDERS}|/)|" for folder in spaced)
+    folders = re.compile(f"{_PATH_START}(?:{starts}{_FOLDERS})")
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, str):
+            return printable(folders.sub(ELIDED, value) if "/" in value else value)
+        if isinstance(value, dict):
+            return {key: clean(each) for key, each in value.items()}
+        return list(map(clean, value)) if isinstance(value, list | tuple) else value
+
+    return clean(data)

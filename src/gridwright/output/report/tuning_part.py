@@ -1,0 +1,138 @@
+"""A tuning result: the gain, why to believe it, and how to apply it."""
+
+import shlex
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gridwright.analysis.wording import counted
+from gridwright.formats.result import CheckSummary, Choice, Result
+from gridwright.output.report.blocks import (
+    Block,
+    Columns,
+    Command,
+    Fact,
+    Facts,
+    Items,
+    Part,
+    Section,
+    Text,
+    filled,
+)
+from gridwright.output.report.heat_maps import heat_maps
+from gridwright.output.report.objective import Measure, measure_of
+from gridwright.output.report.privacy import ELIDED, shown_path
+from gridwright.output.report.tuned_kernels import changed_kernels, kernel_colours, left_kernels
+from gridwright.output.report.tuning_recordings import recording_blocks
+from gridwright.output.report.tuning_runs import confirmation, journal_blocks, search_progress
+from gridwright.output.text import duration
+from gridwright.output.tuning import run_command
+
+_FRAME_TIME = Measure("GPU time a frame", maximize=False, in_seconds=True)
+
+
+def tuning_part(result: Result, folder: Path, *, quick: bool) -> Part:
+    measure = _FRAME_TIME if result.replay else measure_of(result.objective)
+    colours = kernel_colours(result.kernels)
+    frame, findings = recording_blocks(result, folder, colours, quick=quick)
+    card = f" on {result.device.name}" if result.device and result.device.name else ""
+    return Part(
+        kind="Replayed tuning" if result.replay else "Tuning",
+        subject=command_text(result.command) + card,
+        headline=_headline(result),
+        lead=_lead(result),
+        caveat=_replay_caveat(result) if result.replay else "",
+        opening=[
+            *(Text(warning, "warning") for warning in result.warnings),
+            Facts(_facts(result, measure)),
+            Columns([_applying(result, folder), _checking(result.check)]),
+            *frame,
+        ],
+        sections=filled(
+            Section("Changes", changed_kernels(result.kernels, colours)),
+            Section("Untouched", left_kernels(result.kernels, colours)),
+            Section("Confirmation", confirmation(result, measure)),
+            Section("Search", [*search_progress(result), *heat_maps(result.kernels)]),
+            Section("Still to gain", findings),
+            Section("Starts", journal_blocks(folder, measure)),
+        ),
+    )
+
+
+def command_text(command: Sequence[str]) -> str:
+    return shlex.join(Path(word).name if word.startswith("/") else word for word in command)
+
+
+def _digits(choice: Choice) -> int:
+    low, high = choice.interval
+    return 2 if high - low > 0.02 else 3
+
+
+def _headline(result: Result) -> str:
+    if result.verdict != "faster":
+        return "No gain was confirmed"
+    gain = f"{result.speedup:.{_digits(result)}f}× faster"
+    return f"{gain} in a replay" if result.replay else f"{gain}, with the output check passed"
+
+
+def _lead(result: Result) -> str:
+    digits = _digits(result)
+    interval = "95% interval {0:.{2}f}× to {1:.{2}f}×".format(*result.interval, digits)
+    pairs = counted(len(result.pairs), "fresh pair") if result.pairs else "fresh pairs"
+    runs = "replayed frames" if result.replay else "runs"
+    if result.verdict == "faster":
+        return f"{interval}, from {pairs} of {runs} that had no part in the search."
+    if result.interval == (1, 1):
+        return "Nothing was found that is both safe and faster, so the plan changes nothing."
+    return (
+        f"The best candidate gave {result.speedup:.{digits}f}× ({interval}) in {pairs} of {runs}. "
+        "That is no clear gain, so the plan changes nothing."
+    )
+
+
+def _replay_caveat(result: Result) -> str:
+    card = result.device.name if result.device else "a GPU"
+    return f"This is a replay of times stored on {card}. Nothing ran on a GPU."
+
+
+def _facts(result: Result, measure: Measure) -> list[Fact]:
+    facts = []
+    if result.pairs:
+        before = statistics.geometric_mean(pair.before for pair in result.pairs)
+        after = statistics.geometric_mean(pair.after for pair in result.pairs)
+        tuned = "Tuned" if result.verdict == "faster" else "Best candidate"
+        facts.append(Fact("Untuned", measure.text(before), measure.name))
+        facts.append(Fact(tuned, measure.text(after), measure.name))
+    if result.kernels:
+        changed = f"{len(result.launches)} of {len(result.kernels)}"
+        facts.append(Fact("Kernels changed", changed, "launch sizes only"))
+    if result.replay:
+        return [*facts, Fact("Tuning took", f"{result.frames or 0:,}", "replayed frames")]
+    return [*facts, Fact("Tuning took", duration(result.seconds), counted(result.starts, "start"))]
+
+
+def _applying(result: Result, folder: Path) -> list[Block]:
+    heading = Text("Apply it", "heading")
+    if result.replay:
+        words = "A replay's plan fits no real program. To tune one of your own on a GPU:"
+        return [heading, Text(words), Command("gridwright tune -- PROGRAM")]
+    if result.verdict != "faster":
+        return [heading, Text("There is nothing to apply: run the program as it is.")]
+    shown = replace(result, command=tuple(map(shown_path, result.command)))
+    command = run_command(shown, Path(shown_path(folder)))
+    elided = [Text("… stands for a folder that is kept out of this page.", "quiet")]
+    return [heading, Command(command), *(elided if ELIDED in command else [])]
+
+
+def _checking(check: CheckSummary | None) -> list[Block]:
+    blocks: list[Block] = [Text("How the output was checked", "heading")]
+    if check is None:
+        return [*blocks, Text("It was not: no program ran, so there was no output.")]
+    blocks.append(Text(f"Each run was checked by {check.method}."))
+    compared = [text for text in check.compared if text != check.method]
+    for label, texts in (("Had to stay the same:", compared), ("Ignored:", check.ignored)):
+        if texts:
+            blocks += [Text(label, "quiet"), Items(texts, verbatim=True)]
+    return [*blocks, Text("A passed check is evidence on the inputs tried, not a proof.", "quiet")]
