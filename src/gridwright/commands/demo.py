@@ -13,6 +13,7 @@ from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
 from gridwright.output.analysis import show_summary
 from gridwright.output.progress import Progress
+from gridwright.output.report import leave_report
 from gridwright.output.terminal import console, say
 from gridwright.output.tuning import show_result
 from gridwright.running.folder import held, new_folder
@@ -24,6 +25,7 @@ from gridwright.tuning.program import tune_program
 from gridwright.tuning.replay import tune_replay
 
 _BUNDLE = Path(__file__).parent.parent / "demo"
+_RECORDING = _BUNDLE / "recording.sqlite.gz"
 _NEEDED = ("probe", "GPU", "CUPTI", "nvcc")
 _ARGUMENTS = ("100", "16")
 _OBJECTIVE = Objective(r"ms per frame ([\d.]+)")
@@ -43,12 +45,13 @@ def command(output: Path | None) -> None:
     else:
         result = _live(out, folder, str(found["nvcc"]))
     show_result(out, result, folder)
+    leave_report(out, folder, *([_RECORDING] if result.replay else []))
 
 
 def _replay(out: Console, folder: Path) -> Result:
     landscape = read_landscape(_BUNDLE / "landscape")
     say(out, f"It uses times measured earlier on an {landscape.device}; nothing runs on a GPU.\n")
-    show_summary(out, summarize(read_trace(_BUNDLE / "recording.sqlite.gz")))
+    show_summary(out, summarize(read_trace(_RECORDING)))
     say(out, f"\nSearching launch sizes, with {_FRAMES} replayed frames to spend", "bold")
     return tune_replay(folder, landscape, _FRAMES, Effort())
 

@@ -29,6 +29,7 @@ def command(program: tuple[str, ...], folder: Path | None, counters: bool) -> No
     """
     hold_signals()
     from gridwright.experiments.profile import profile  # numpy starts threads as it loads
+    from gridwright.output.report import leave_report
 
     out, aside = console(), console(stderr=True)
     result = profile(program, folder, counters=counters, tell=lambda text: say(aside, text))
@@ -36,6 +37,7 @@ def command(program: tuple[str, ...], folder: Path | None, counters: bool) -> No
     show_summary(out, result.summary)
     say(out)
     say(out, f"To look again, or closer: gridwright analyze {shlex.quote(str(result.folder))}")
+    leave_report(out, result.folder)
     for warning in result.summary.warnings:
         warn(warning)
     if result.error:

@@ -15,6 +15,7 @@ from gridwright.formats.job import CheckSpec, Job, LaunchClass, LaunchSpec, Obje
 from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
 from gridwright.output.progress import Progress
+from gridwright.output.report import leave_report
 from gridwright.output.terminal import console, say, warn
 from gridwright.output.tuning import show_result
 from gridwright.running.attachment import NO_GPU
@@ -96,6 +97,7 @@ def command(program: tuple[str, ...], output: Path | None, as_json: bool, **opti
     for warning in result.warnings:
         warn(warning)
     show_result(console(stderr=as_json), result, folder)
+    leave_report(console(stderr=as_json), folder)
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(result)))
 

@@ -95,7 +95,9 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in entries
-        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+        if path.is_file()
+        and path.suffix != ".html"  # `profile` leaves its report beside the recording
+        and not any(p.startswith(".") for p in path.relative_to(folder).parts)
     )
 
 

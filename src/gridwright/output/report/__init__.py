@@ -1,13 +1,32 @@
 """One self-contained HTML file about traces and results."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from rich.console import Console
 
 from gridwright.formats.documents import write_whole
 from gridwright.output.report.document import html_document
 from gridwright.output.report.inputs import read_parts
+from gridwright.output.terminal import say, warn
+
+FILE_NAME = "report.html"
 
 
 def write_report(paths: Sequence[Path], destination: Path, *, quick: bool = False) -> None:
     """`quick` leaves out a tuning result's recordings where reading them would take long."""
     write_whole(destination, html_document(read_parts(paths, quick=quick), paths).encode())
+
+
+def leave_report(out: Console, folder: Path, *beside: Path) -> None:
+    """Add a report to a folder of results, and say where it is."""
+    destination = folder / FILE_NAME
+    try:
+        write_report([folder, *beside], destination, quick=True)
+    except Exception as error:  # whatever went wrong, the results are whole and the command is done
+        with suppress(OSError):
+            destination.unlink()  # it would show an earlier result
+        warn(f"no report was written: {error}")
+    else:
+        say(out, f"Report: {destination}")
