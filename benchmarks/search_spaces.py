@@ -29,6 +29,7 @@ from gridwright import Search, Space
 TARGETS = {25: 0.77, 50: 0.86, 100: 0.93, 200: 0.98}
 EVALUATIONS = max(TARGETS)
 TARGET_MS = 10
+RESTARTS = 20
 
 
 class Table:
@@ -76,6 +77,17 @@ def optuna_tpe(table, seed):
 
 
 def kernel_tuner(table, seed, strategy):
+    """A strategy that gives up early is started again, and pays nothing for rows it has seen."""
+    random.seed(seed)
+    np.random.seed(seed)
+    seen = set()
+    for _ in range(RESTARTS):
+        rows = [row for row in kernel_tuner_run(table, strategy) if row not in seen]
+        seen.update(rows)
+        yield from rows
+
+
+def kernel_tuner_run(table, strategy):
     """In its simulation mode, from a cache file that holds the table."""
     from kernel_tuner import tune_kernel
 
@@ -91,8 +103,6 @@ def kernel_tuner(table, seed, strategy):
     def allowed(*row, **named):
         return (row or tuple(named[name] for name in table.names)) in table.times
 
-    random.seed(seed)
-    np.random.seed(seed)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         cache = Path(folder, "cache.json")
         cache.write_text(json.dumps(header | {"cache": entries}))

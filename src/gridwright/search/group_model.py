@@ -60,10 +60,10 @@ class GroupFeatures:
             grid, block = np.log2(np.maximum(sizes, 1)).T
             parts = _describe(grid + block, block, max(6, _FEATURE_BUDGET // max(members, 3)))
             self._tables.append(np.hstack(list(parts.values())))
-            self.handicaps.append(_handicap(grid + block, default[member]))
+            self.handicaps.append(_handicap(grid + block, default[member], members))
             share = 1 / (members * len(parts))
             aspects += [
-                Aspect(member, kind, part.shape[1], share * min(members, 4), share)
+                Aspect(member, kind, part.shape[1], 1.3 * share * min(members, 4), share / 2)
                 for kind, part in parts.items()
             ]
         # Data can show how a few members interact, but little more than the own effects of many.
@@ -133,9 +133,10 @@ def _describe(threads: Floats, block: Floats, width: int) -> dict[str, Floats]:
     }
 
 
-def _handicap(threads: Floats, default: int) -> Floats:
+def _handicap(threads: Floats, default: int, members: int) -> Floats:
     """How unpromising each option is unmeasured: in doublings, far too few or too many threads."""
     low, high = sorted([threads[default], np.median(threads)])
+    low -= math.log2(min(members, 3))  # kernels that run together need only a share
     handicap: Floats = np.maximum(low - threads - 0.5, 0) + np.maximum(threads - high - 1, 0) / 2
     return handicap
 

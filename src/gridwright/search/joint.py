@@ -16,9 +16,9 @@ _LEADERS = 24
 _CANDIDATES = 1000
 _SHORTLIST = 300
 _CAUTION = 1.0  # a setting is ranked by its mean plus this many standard deviations
-_AMBITION = 0.5  # how far below the best the exploration aims, in deviations of the score
+_AMBITION = 1.3  # how far below the best the exploration aims, in deviations of the score
 _RACE_MARGIN = 0.02  # aiming below the best moves frames from a settled leader to its rivals
-_DOUBT_LIMIT = 0.04
+_DOUBT_LIMIT = 0.04  # undoing a change that is this uncertain must be expected to cost nothing
 _NEGLIGIBLE = 0.002  # a share of the cost that is not worth a change
 
 
@@ -99,13 +99,15 @@ class JointSearch:
         return np.resize(chosen, (frames, len(odds)))
 
     def _refine(self, frames: int, rounds_left: int) -> Indices:
-        """Explores, and measures the leaders again: a quarter of the frames, and finally most."""
+        """Explores, and measures the leaders again: a fifth of the frames, and finally most."""
         model = self._fitted()
         self._state = model.state
         leaders = self._leaders(model, min(max(_LEADERS, frames // 12), _SHORTLIST))
         lowest = float(model.predict(leaders)[0].min())
-        target = lowest - _AMBITION * model.scale / math.sqrt(rounds_left)
-        raced = int(frames * (0.2 + 0.7 / rounds_left))
+        # A small batch, or an early one, cannot afford long shots.
+        ambition = _AMBITION * min(1, frames / 20) / math.sqrt(rounds_left)
+        target = lowest - ambition * model.scale
+        raced = int(frames * (0.1 + 0.8 / rounds_left))
         race = _allocate(model, leaders, raced, lowest - _RACE_MARGIN)
         candidates = self._candidates(model, leaders, target)
         return np.vstack([race, _allocate(model, candidates, frames - raced, target)])
