@@ -1,0 +1,209 @@
+"""Writes a plan's values into O2's header or table, and leaves the rest of the file alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from gridwright.errors import GridwrightError
+from gridwright.formats import o2_csv, o2_json
+from gridwright.formats.editing import SavedText
+from gridwright.formats.exported import HOW_TO_CONFIRM, UNCONFIRMED, Exported, comment_text, origin
+from gridwright.formats.o2 import KERNEL_PREFIX, O2Values, gpu_type_for, parse, values_for
+from gridwright.formats.o2_header import TYPE_PREFIX, Header
+from gridwright.formats.o2_macros import (
+    BOUNDS_PREFIX,
+    DEFAULT,
+    PREFIX,
+    NotSettableError,
+    Parameters,
+    Values,
+)
+from gridwright.formats.plan import Entry, KnobValue, LaunchRule, resize
+from gridwright.formats.schedule import GridMode
+
+_WARP_SIZE = "GPUCA_WARP_SIZE"
+_MOST_RESIDENT_BLOCKS = 32
+_OWN_GRID = (GridMode.KEEP, GridMode.COVER)
+_WORD = re.compile(r"\w+", re.ASCII)
+
+
+def o2_header(entries: Sequence[Entry], path: Path | None, gpu_type: str | None) -> Exported:
+    """Updates `path` if there is such a file."""
+    if old := _existing(path, header=True):
+        return _updated(old, entries, gpu_type)
+    intro = ["Written by gridwright.", UNCONFIRMED, *HOW_TO_CONFIRM, *map(origin, entries)]
+    lines = [f"// {comment_text(line)}" for line in intro]
+    if first := gpu_type or gpu_type_for(entries[0].architecture, []):
+        lines += [f"#if defined({TYPE_PREFIX}{_checked(first)})", "#endif"]
+    return _updated(Header(SavedText(Path(), "\n".join([*lines, ""]))), entries, gpu_type)
+
+
+def o2_table(entries: Sequence[Entry], path: Path | None, gpu_type: str | None) -> Exported:
+    """Updates `path` if there is such a file. A new one is JSON if its name says so."""
+    empty = o2_json.EMPTY if path and path.suffix.lower() == ".json" else o2_csv.EMPTY
+    table = _existing(path, header=False) or parse(SavedText(Path(), empty))
+    return _updated(table, entries, gpu_type)
+
+
+def _existing(path: Path | None, *, header: bool) -> Parameters | None:
+    if not (path and path.is_file() and path.stat().st_size):
+        return None
+    parameters = parse(SavedText.read(path))
+    if isinstance(parameters, Header) != header:
+        form = "table" if header else "header"
+        raise GridwrightError(f"{path}: a {form} of O2; to update it, give --format o2-{form}")
+    return parameters
+
+
+def _checked(gpu_type: str) -> str:
+    if not _WORD.fullmatch(gpu_type):
+        raise GridwrightError(
+            f"O2 has no name for {gpu_type or 'an entry with no architecture'}; "
+            "give one with --o2-type, such as AMPERE"
+        )
+    return gpu_type
+
+
+def _is_flat(parameters: Parameters) -> bool:
+    return isinstance(parameters, Header) and not parameters.gpu_types
+
+
+def _reread(old: Parameters, source: SavedText) -> Parameters:
+    return Header(source) if isinstance(old, Header) else parse(source)
+
+
+def _updated(parameters: Parameters, entries: Sequence[Entry], chosen: str | None) -> Exported:
+    types = [
+        DEFAULT
+        if _is_flat(parameters)
+        else _checked(gpu_type_for(chosen or entry.architecture, parameters.gpu_types))
+        for entry in entries
+    ]
+    shared, uses = Counter(types).most_common(1)[0]
+    if uses > 1:
+        rivals = " and ".join(e.title for e, t in zip(entries, types, strict=True) if t == shared)
+        raise GridwrightError(
+            f"{rivals} would both set O2's {shared}; pick one with --architecture"
+        )
+    notes: list[str] = []
+    for entry, gpu_type in zip(entries, types, strict=True):
+        editor = _Editor(parameters, gpu_type)
+        editor.apply(entry)
+        parameters = editor.parameters
+        notes += [f"{entry.title}: {note}" for note in editor.notes]
+    return Exported(parameters.source.encoded(), notes)
+
+
+class _Editor:
+    """Changes what one GPU type sees, and checks that no other sees any of it."""
+
+    def __init__(self, parameters: Parameters, gpu_type: str) -> None:
+        self.parameters = parameters
+        self.notes: list[str] = []
+        self._type = gpu_type
+        self._before = values_for(parameters, gpu_type)
+        self._written: dict[str, Values] = {}
+
+    def apply(self, entry: Entry) -> None:
+        wanted = dict(self._from_knobs(entry.knobs))
+        threads_only = []
+        for rule in entry.rules:
+            try:
+                name = _macro_of(rule)
+                wanted[name] = _bounds(rule, entry.multiprocessors, self._blocks(name))
+            except NotSettableError as error:
+                self.notes.append(f"left out {rule.kernel}: {error}")
+            else:
+                threads_only += [rule.kernel] if rule.sizes.grid_mode in _OWN_GRID else []
+        if threads_only:
+            kernels = ", ".join(threads_only)
+            self.notes.append(f"set only the threads of {kernels}: O2's call decides the grid")
+        if wanted and self._type not in (*self.parameters.gpu_types, DEFAULT):
+            self._add_type(entry.architecture)
+        for name, values in wanted.items():
+            try:
+                self._set(name, values)
+            except NotSettableError as error:
+                self.notes.append(f"left out {name}: {error}")
+        self.notes += self._side_effects()
+
+    def _from_knobs(self, knobs: Mapping[str, KnobValue]) -> Iterator[tuple[str, Values]]:
+        for name, value in knobs.items():
+            words = [
+                word.strip() for word in str(int(value) if value in (0, 1) else value).split(",")
+            ]
+            if value is None or not all(map(_WORD.fullmatch, (name, *words))):
+                self.notes.append(f"left out the knob {name}: O2's macros cannot hold it")
+            elif name.startswith(PREFIX):
+                yield name, [int(word) if word.isdigit() else word for word in words]
+            else:
+                self.notes.append(f"left out the knob {name}: it is not named for a macro of O2")
+
+    def _blocks(self, name: str) -> Values:
+        """What follows the threads in a kernel's present value."""
+        if name not in self._before.macros:
+            return []
+        return list(self._before.numbers(name)[1:]) if "," in self._before.text(name) else []
+
+    def _add_type(self, architecture: str) -> None:
+        self.parameters = _reread(self.parameters, self.parameters.with_type(self._type))
+        known = [*self.parameters.gpu_types, DEFAULT]
+        if any(_WARP_SIZE in self.parameters.macros(other) for other in known):
+            wide = re.fullmatch(r"gfx[\da-f]{3}(:.*)?", architecture)
+            self._set(_WARP_SIZE, [64 if wide else 32])
+            self.notes.append(f"added {self._type}; what the plan does not set has O2's defaults")
+
+    def _set(self, name: str, values: Values) -> None:
+        changed = _reread(self.parameters, self.parameters.with_macro(self._type, name, values))
+        others = [t for t in self.parameters.gpu_types if t != self._type != DEFAULT]
+        for other in others:
+            if _texts(self.parameters, other).get(name) != _texts(changed, other).get(name):
+                raise NotSettableError(f"{self._type} shares its block with {other}; split it")
+        if _texts(changed, self._type).get(name) != ", ".join(map(str, values)):
+            raise NotSettableError("a later line of the file overrides it")
+        self.parameters = changed
+        self._written[name] = values
+
+    def _side_effects(self) -> Iterator[str]:
+        after = values_for(self.parameters, self._type)
+        if aliases := [k for k in self._before.kernels if self._follows(BOUNDS_PREFIX + k, after)]:
+            yield f"{', '.join(aliases)} changed too, untested, being defined by a changed macro"
+        new = [name for name in self._written if name not in self._before.macros]
+        if new and self._before.kernels:
+            yield f"added {', '.join(new)}, for which the file had no value"
+
+    def _follows(self, name: str, after: O2Values) -> bool:
+        changed = name in after.macros and after.text(name) != self._before.text(name)
+        inputs = set(_WORD.findall(self._before.macros[name].text))
+        return changed and name not in self._written and inputs != {_WARP_SIZE}
+
+
+def _texts(parameters: Parameters, gpu_type: str) -> dict[str, str]:
+    return {name: macro.text for name, macro in parameters.macros(gpu_type).items()}
+
+
+def _macro_of(rule: LaunchRule) -> str:
+    if "@" in rule.kernel:
+        raise NotSettableError("O2 has one size for a kernel, and this is one of several shapes")
+    if not _WORD.fullmatch(rule.kernel):
+        raise NotSettableError("its name cannot be part of a macro's")
+    return BOUNDS_PREFIX + rule.kernel.removeprefix(KERNEL_PREFIX)
+
+
+def _bounds(rule: LaunchRule, multiprocessors: int, present_blocks: Values) -> Values:
+    """The second value counts blocks on AMD too: O2 converts it to warps by itself."""
+    sizes = rule.sizes
+    grid, block = resize(sizes, rule.grid or (1, 1, 1), rule.block, multiprocessors)
+    if block[1:] != (1, 1) or grid[1:] != (1, 1):
+        raise NotSettableError("O2's grids and blocks have only one axis")
+    if sizes.grid_mode in _OWN_GRID:
+        return [block[0], *present_blocks]
+    if sizes.grid_mode is GridMode.AT_MOST and rule.grid is None:
+        raise NotSettableError("O2 cannot cap a grid that follows the data")
+    if not multiprocessors and sizes.per_multiprocessor:
+        raise NotSettableError("the plan does not say how many multiprocessors the card has")
+    each, rest = divmod(grid[0], multiprocessors) if multiprocessors else (0, 1)
+    if rest or each > _MOST_RESIDENT_BLOCKS:
+        return [block[0], 1, grid[0]]
+    return [block[0], each]
