@@ -4,11 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from gridwright.commands.options import PROGRAM_SETTINGS
 from gridwright.formats.plan import read_plan
 from gridwright.output.text import printable
 from gridwright.running.foreground import exit_like, hold_signals
+from gridwright.running.plan_knobs import with_knobs
 
 
 @click.command("run", context_settings=PROGRAM_SETTINGS)
@@ -19,7 +22,8 @@ from gridwright.running.foreground import exit_like, hold_signals
 def command(program: tuple[str, ...], path: Path, workload: str, force: bool) -> None:
     """Run a program under a plan, with no tracing.
 
-    Its input, output, signals and exit status pass through.
+    Its input, output, signals and exit status pass through. Knobs that are environment variables
+    are set, and {name} in the command is replaced by that knob's value.
     """
     plan = read_plan(path)
     entries = plan.for_workload(workload)
@@ -27,7 +31,10 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     hold_signals()
     from gridwright.running.planned import run_planned  # numpy starts threads as it loads
 
-    exit_like(run_planned(entries, program, force=force, warn=_warn, merged=merged))
+    argv = with_knobs(entries, program, _warn)
+    # An entry that does not say where its knobs go keeps them, to be listed as a whole.
+    entries = [each if each.unapplied is UNSET else replace(each, knobs={}) for each in entries]
+    exit_like(run_planned(entries, argv, force=force, warn=_warn, merged=merged))
 
 
 def _warn(text: str) -> None:

@@ -10,6 +10,7 @@ import click
 import msgspec
 
 from gridwright.commands.options import Duration, Pattern, Words
+from gridwright.commands.studies import Preset, effort_for, names_a_study, study_for
 from gridwright.errors import GridwrightError
 from gridwright.formats.job import CheckSpec, Job, LaunchClass, LaunchSpec, Objective
 from gridwright.formats.landscape import read_landscape
@@ -23,6 +24,7 @@ from gridwright.running.folder import new_folder
 from gridwright.running.probe import probe_library
 from gridwright.running.process import find_program
 from gridwright.tuning.effort import Effort
+from gridwright.tuning.knobs.folder import tune_study
 from gridwright.tuning.program import tune_program
 from gridwright.tuning.replay import tune_replay
 from gridwright.vendors.cuda import visible_devices
@@ -44,7 +46,7 @@ def _classes(
 
 
 @click.command("tune")
-@click.argument("program", metavar="-- PROGRAM...", nargs=-1, type=click.UNPROCESSED)
+@click.argument("program", metavar="STUDY.toml | -- PROGRAM...", nargs=-1, type=click.UNPROCESSED)
 @click.option("-o", "--output", type=Path, metavar="DIR", help="For the results; resumes there.")
 @click.option("--objective", type=Pattern(), help="The figure to improve.  [default: wall time]")
 @click.option("--maximize", is_flag=True, help="A higher objective is better.")
@@ -74,20 +76,28 @@ def _classes(
 @click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
 @click.option("--timeout", type=Duration(), help="For one start.  [default: learnt]")
 @click.option("--starts", type=click.IntRange(1), metavar="N", help="Starts for the search.")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the search.")
+@click.option("--preset", "presets", multiple=True, type=Preset(), help="Add a vendor's knobs.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="For the search.")
 @click.option("--replay", type=Path, metavar="DIR", help="Search stored times, with no GPU.")
 @click.option("--frames", type=click.IntRange(1), metavar="N", help="That a replay may draw.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(program: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
-    """Find the launch sizes that make a whole program fastest, with its output unchanged.
+    """Find the launch sizes or knobs that make a whole program fastest, with its output unchanged.
+
+    A study file names knobs and workloads (see `gridwright init`); options override its keys.
 
     With no check given, one is learnt from the program's output. The gain is confirmed in fresh
     runs with no tracing; `gridwright run` then applies the plan.
     """
-    effort = Effort(options["seed"], options["starts"], options["budget"], options["timeout"])
-    tune = (
-        _replay(program, effort, options) if options["replay"] else _live(program, effort, options)
-    )
+    effort = Effort(options["seed"] or 0, options["starts"], options["budget"], options["timeout"])
+    if options["replay"]:
+        tune = _replay(program, effort, options)
+    elif options["frames"]:
+        raise click.UsageError("--frames needs --replay")
+    elif names_a_study(program) or (program and options["presets"]):
+        tune = _study(program, options)
+    else:
+        tune = _live(program, effort, options)
     folder = output or new_folder(_DEFAULT_FOLDER)
     try:
         result = tune(folder)
@@ -111,20 +121,36 @@ def _replay(
     return lambda folder: tune_replay(folder, landscape, options["frames"], effort)
 
 
+def _study(program: tuple[str, ...], options: dict[str, Any]) -> Callable[[Path], Result]:
+    study = study_for(program, options)
+    if not study.knobs and study.launches is None:
+        raise GridwrightError(f"{study.name}: nothing to tune. Add [knobs.NAME], or [launches]")
+    if study.needs_probe:
+        _require_gpu(study.command[0])
+
+    def tune(folder: Path) -> Result:
+        with Progress() as progress:
+            return tune_study(folder, study, effort_for(study), progress)
+
+    return tune
+
+
+def _require_gpu(program: str) -> None:
+    if not visible_devices():
+        raise GridwrightError(f"cannot tune the launches of {program}: {NO_GPU}")
+    probe_library()
+
+
 def _live(
     program: tuple[str, ...], effort: Effort, options: dict[str, Any]
 ) -> Callable[[Path], Result]:
     if not program:
-        raise click.UsageError("name the program to tune, after --")
-    if options["frames"]:
-        raise click.UsageError("--frames needs --replay")
+        raise click.UsageError("name the program to tune, after --, or a study")
     if options["maximize"] and not options["objective"]:
         raise click.UsageError("--maximize needs --objective; wall time is always minimised")
     for argv in filter(None, (program, options["validate"], options["short"])):
         find_program(argv[0])
-    if not visible_devices():
-        raise GridwrightError(f"cannot tune the launches of {program[0]}: {NO_GPU}")
-    probe_library()
+    _require_gpu(program[0])
     check = CheckSpec(
         options["check"],
         options["check_file"],

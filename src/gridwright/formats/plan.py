@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import force_setattr
 
 from gridwright.errors import GridwrightError
@@ -14,6 +14,7 @@ from gridwright.formats.schedule import GridMode, Match, Rule, Sizes
 from gridwright.vendors.device import Dim
 
 VERSION = 1
+ARGUMENT = "an argument"  # one of the kinds in `Entry.unapplied`
 KnobValue = bool | int | float | str | None
 
 MOST_THREADS = 1024
@@ -48,6 +49,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     rules: tuple[LaunchRule, ...] = ()
     knobs: dict[str, KnobValue] = {}
     environment: dict[str, str | None] = {}  # the knobs that are variables; None unsets
+    # The changed knobs that are not variables, and what each one is. Only studies write it.
+    unapplied: dict[str, str] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         force_setattr(self, "speedup", round(self.speedup, _DECIMALS))

@@ -10,6 +10,7 @@ from gridwright.formats.result import CheckSummary
 from gridwright.output.terminal import console, say
 from gridwright.output.text import duration, printable
 from gridwright.output.tuning import check_lines
+from gridwright.running.outcome import Status
 from gridwright.tuning.journal import Purpose, Trial
 
 _STAGES = {
@@ -18,6 +19,7 @@ _STAGES = {
     "search": "Searching",
     "blame": "Tracing a failure to its cause",
     "verify": "Checking the winner",
+    "scan": "Scanning",
     "confirm": "Confirming the gain",
 }
 _LOG_EVERY_SECONDS = 15
@@ -54,7 +56,8 @@ class Progress:
 
     def finished(self, trial: Trial) -> None:
         # Screening fails on purpose, and the result gives what came of it.
-        if not trial.outcome.ok and trial.purpose.stage not in ("baseline", "screen", "blame"):
+        expected = trial.outcome.ok or trial.outcome.status is Status.CUT_SHORT
+        if not expected and trial.purpose.stage not in ("baseline", "screen", "blame"):
             say(self._console, f"  Trial {trial.number} {trial.outcome.describe()}", "dim")
 
     def learnt(self, check: CheckSummary) -> None:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 
 from gridwright.formats.result import CheckSummary, Choice, KernelResult, Result
+from gridwright.output.study import show_study
 from gridwright.output.terminal import say, table
 from gridwright.output.text import duration, printable
 
@@ -19,13 +20,17 @@ _MOST_NAMES = 12
 def show_result(out: Console, result: Result, folder: Path) -> None:
     say(out)
     show_kernels(out, result.kernels)
+    if result.study:
+        show_study(out, result)
     if result.replay:
         card = result.device.name if result.device else "a GPU"
         say(out, f"Replay: {result.frames} frames drawn from times stored on {card}.", "yellow")
     say(out, verdict_line(result), "bold")
     if not result.replay:
-        say(out, f"{result.starts} starts in {duration(result.seconds)}. Results are in {folder}")
-    if result.verdict == "faster" and not result.replay:
+        builds = f" and {result.builds} builds" if result.builds else ""
+        spent = f"{result.starts} starts{builds} in {duration(result.seconds)}"
+        say(out, f"{spent}. Results are in {folder}")
+    if result.verdict == "faster" and not (result.replay or result.builds):
         say(out, f"Apply it with:\n  {run_command(result, folder)}")
     else:
         say(out, f"Plan: {folder / 'plan.json'}")

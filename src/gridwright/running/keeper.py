@@ -4,7 +4,8 @@ It adopts orphans, so even a daemon stays within reach, and it outlives a `kill 
 just long enough to clean up. It runs as a script, with nothing but the standard library.
 
 On its socket, a request is a length with the program's three streams attached, then that much
-JSON. The reply is a line of JSON. The other side hanging up ends the program and the keeper.
+JSON. The reply is a line of JSON. The other side hanging up ends the program and the keeper, which
+then puts back any files of the user's that its last request says were set aside.
 """
 
 import contextlib
@@ -21,6 +22,8 @@ from pathlib import Path
 from typing import Any
 
 LENGTH_BYTES = 8
+BACKUP_MARK = ".gridwright-"
+ORIGINAL, SOURCE, ABSENT = ".original", ".source", ".absent"
 _SET_CHILD_SUBREAPER = 36
 # Launchers such as srun and docker need a moment to pass a stop on to what they started.
 _GRACE_SECONDS = 1.0
@@ -33,19 +36,38 @@ def serve(channel: socket.socket) -> None:
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno(), warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    while True:
-        length, streams, _, _ = socket.recv_fds(channel, LENGTH_BYTES, 3)
-        if not length:
-            return
-        request = json.loads(channel.recv(int.from_bytes(length), socket.MSG_WAITALL))
-        reply = _run(request, streams, channel, wakeups)
-        channel.sendall(json.dumps(reply).encode() + b"\n")
+    request: dict[str, Any] = {"backups": []}
+    try:
+        while True:
+            length, streams, _, _ = socket.recv_fds(channel, LENGTH_BYTES, 3)
+            if not length:
+                return
+            request = json.loads(channel.recv(int.from_bytes(length), socket.MSG_WAITALL))
+            reply = _run(request, streams, channel, wakeups)
+            channel.sendall(json.dumps(reply).encode() + b"\n")
+    finally:
+        for backup in request["backups"]:
+            put_back(Path(backup))
+
+
+def put_back(backup: Path) -> None:
+    """A backup is named `.NAME.gridwright-PID.KIND`, and lies beside the file that it is of."""
+    path = backup.with_name(backup.name[1:].rpartition(BACKUP_MARK)[0])
+    if not os.path.lexists(backup):
+        return
+    if backup.suffix == ABSENT:
+        path.unlink(missing_ok=True)
+        backup.unlink()
+        return
+    backup.replace(path)
+    if backup.suffix == SOURCE:
+        os.utime(path)  # or make would keep the objects that it compiled from ours
 
 
 def _run(
     request: dict[str, Any], streams: list[int], channel: socket.socket, wakeups: socket.socket
 ) -> dict[str, Any]:
-    began = time.perf_counter()
+    began, peak_bytes = time.monotonic(), 0
     try:
         program = subprocess.Popen(
             request["argv"],
@@ -62,14 +84,18 @@ def _run(
         for stream in streams:
             os.close(stream)
     try:
-        while program.poll() is None:
-            if channel in select.select([channel, wakeups], [], [])[0]:
+        while True:
+            ended, status, usage = os.wait4(program.pid, os.WNOHANG)
+            if ended:
+                program.returncode = os.waitstatus_to_exitcode(status)
+                peak_bytes = usage.ru_maxrss << (10 if sys.platform == "linux" else 0)
+            if ended or channel in select.select([channel, wakeups], [], [])[0]:
                 break
             wakeups.recv(4096)
-        seconds = time.perf_counter() - began
+        seconds = time.monotonic() - began
     finally:
         _end_tree(program)
-    return {"status": program.returncode, "seconds": seconds}
+    return {"status": program.returncode, "began": began, "seconds": seconds, "peak": peak_bytes}
 
 
 def _end_tree(program: "subprocess.Popen[bytes]") -> None:

@@ -1,69 +1,147 @@
 """Starts a program on this machine, under the probe if asked, and says how it went."""
 
+import math
 import shutil
-from collections.abc import Sequence
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from gridwright.formats.job import Job
 from gridwright.formats.schedule import Schedule, Tracing
+from gridwright.running.builds import cached_outputs, ensure_built
 from gridwright.running.checking.evidence import file_evidence, noticing_writes, printed_evidence
-from gridwright.running.objective import find_matches, read_objective
+from gridwright.running.copies import Variables, run_copies
+from gridwright.running.in_place import swapping
+from gridwright.running.objective import find_matches, read_objective, read_steady
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.probe import probe_environment
 from gridwright.running.process import Command, Finished, changed_environment, run_process
 from gridwright.running.start import Start
+from gridwright.running.watch import Watch
 from gridwright.trace.model import Trace
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.recording import read_recording
+from gridwright.vendors.presets import CACHE_VARIABLES
 
 _VALIDATION = "validation"
 
 
 class LiveRunner:
     def run(self, start: Start, folder: Path) -> Outcome:
-        job, schedule = start.job, start.schedule
+        job = start.job
         shutil.rmtree(folder, ignore_errors=True)  # an interrupted start may have left it
-        validation = None
-        with noticing_writes(job) as unwritten:
-            program = _execute(job.argv, start, schedule, folder)
-            if job.check.command and program.status == 0 and not program.timed_out:
-                validation = _execute(
-                    job.check.command, start, _untraced(schedule), folder / _VALIDATION
-                )
-        probe = ProbeReport()
-        if schedule is not None:
-            probe = read_recording(sorted(folder.rglob("*.gwrec")), len(schedule.rules))[1]
-        runs = [program] if validation is None else [program, validation]
-        seconds = sum(run.seconds for run in runs)
-        if failure := _failure(job, runs, probe, unwritten):
-            return Outcome(failure[0], seconds, detail=failure[1], probe=probe)
-        evidence = (
-            *printed_evidence(job, program, validation),
-            *(file_evidence(job, name) for name in job.check.files),
-        )
-        value = read_objective(job.objective, program)
-        if value is None:
-            return Outcome(Status.NO_OBJECTIVE, seconds, None, program.ending(), evidence, probe)
-        status = Status.REFUSED if probe.refusals else Status.OK
-        return Outcome(status, seconds, value, evidence=evidence, probe=probe)
+        deadline = time.monotonic() + (start.allowance or math.inf)
+        built = Outcome(Status.OK, 0.0)
+        if job.build and not (built := ensure_built(job.build, job.cwd, start.allowance)).ok:
+            return built
+        with swapping(job.cwd) as swaps:
+            for file in job.files:
+                swaps.provide(file)
+            for cached, output in cached_outputs(job.build) if job.build else ():
+                swaps.lend(cached, output)
+            run = _Run(start, folder, deadline, swaps.backups).outcome
+            outcome = run_copies(job.copies, job.objective, run) if job.copies else run({})
+        return replace(outcome, build_seconds=built.build_seconds)
 
     def recording(self, folder: Path) -> Trace:
         return read_recording(sorted(folder.glob("*.gwrec")))[0]
 
 
-def _execute(
-    argv: Sequence[str], start: Start, schedule: Schedule | None, folder: Path
-) -> Finished:
-    job = start.job
-    environment = changed_environment(job.environment)
-    if schedule is not None:
-        folder.mkdir(mode=0o700, parents=True)
-        environment = probe_environment(schedule, folder.absolute(), environment)
-    patterns = job.objective.pattern, job.check.pattern, job.check.fail_pattern
-    command = Command(argv, environment, job.cwd, job.stdin)
-    return run_process(command, start.timeout, [pattern for pattern in patterns if pattern])
+@dataclass(frozen=True)
+class _Run:
+    """A start whose files are all in place."""
+
+    start: Start
+    folder: Path
+    deadline: float
+    backups: Sequence[str]
+
+    def outcome(self, variables: Variables) -> Outcome:
+        job, schedule = self.start.job, self.start.schedule
+        with noticing_writes(job) as unwritten, _empty_caches(job) as caches:
+            runs = self._program_and_validation({**job.environment, **caches, **variables})
+        probe = ProbeReport()
+        if schedule is not None:
+            probe = read_recording(sorted(self.folder.rglob("*.gwrec")), len(schedule.rules))[1]
+        program, seconds = runs[0], sum(run.seconds for run in runs)
+        if program.stopped:
+            return Outcome(Status.OK, seconds, program.warm_up)
+        if program.timed_out and self._was_cut(program):
+            return Outcome(Status.CUT_SHORT, seconds, self.start.cutoff, "it could no longer win")
+        if failure := _failure(job, runs, probe, unwritten):
+            return Outcome(failure[0], seconds, detail=failure[1], probe=probe)
+        evidence = (
+            *printed_evidence(job, program, runs[1] if len(runs) > 1 else None),
+            *(file_evidence(job, name) for name in job.check.files),
+        )
+        value = read_objective(job.objective, program)
+        if value is None:
+            return Outcome(Status.NO_OBJECTIVE, seconds, None, program.ending(), evidence, probe)
+        return Outcome(
+            Status.REFUSED if probe.refusals else Status.OK,
+            seconds,
+            value,
+            evidence=evidence,
+            probe=probe,
+            steady=read_steady(job.objective, program),
+            host_bytes=program.peak_bytes if job.copies else None,
+        )
+
+    def _program_and_validation(self, variables: Variables) -> list[Finished]:
+        start, job = self.start, self.start.job
+        watch, limit = None, start.cutoff
+        if warm_up := job.objective.warm_up:
+            watch, limit = Watch(warm_up.end, stop=start.stop_when_warm, patience=limit), None
+        program = self._execute(job.argv, variables, start.schedule, self.folder, limit, watch)
+        if not job.check.command or program.status or program.timed_out or program.stopped:
+            return [program]
+        schedule, folder = _untraced(start.schedule), self.folder / _VALIDATION
+        return [program, self._execute(job.check.command, variables, schedule, folder)]
+
+    def _execute(
+        self,
+        argv: Sequence[str],
+        variables: Variables,
+        schedule: Schedule | None,
+        folder: Path,
+        limit: float | None = None,
+        watch: Watch | None = None,
+    ) -> Finished:
+        job = self.start.job
+        environment = changed_environment(variables)
+        if schedule is not None:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            environment = probe_environment(schedule, folder.absolute(), environment)
+        patterns = [job.objective.pattern, job.check.pattern, job.check.fail_pattern]
+        patterns.append(job.objective.warm_up.end if job.objective.warm_up else None)
+        timeout = min(self.start.timeout or math.inf, limit or math.inf, self._time_left())
+        command = Command(argv, environment, job.cwd, job.stdin, self.backups)
+        kept = [pattern for pattern in patterns if pattern]
+        return run_process(command, timeout if timeout < math.inf else None, kept, watch)
+
+    def _time_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def _was_cut(self, program: Finished) -> bool:
+        """Whether it was the cutoff that ended it, and no other limit."""
+        first = (self.start.cutoff or math.inf) < (self.start.timeout or math.inf)
+        return first and program.warm_up is None and self._time_left() > 0
+
+
+@contextmanager
+def _empty_caches(job: Job) -> Iterator[dict[str, str]]:
+    if not job.cold:
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="gridwright-", ignore_cleanup_errors=True) as root:
+        for name in CACHE_VARIABLES:
+            Path(root, name).mkdir()
+        yield {name: str(Path(root, name)) for name in CACHE_VARIABLES}
 
 
 def _untraced(schedule: Schedule | None) -> Schedule | None:

@@ -4,6 +4,7 @@ import math
 import re
 import statistics
 from collections.abc import Callable
+from dataclasses import replace
 
 from gridwright.formats.job import Objective
 from gridwright.running.process import Finished
@@ -12,6 +13,7 @@ _NUMBER = re.compile(
     r"[-+]?(?:\d{1,3}(?:[,_']\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
 )
 _LONGEST_NUMBER = 40
+_SHORTEST_SECONDS = 1e-6
 _REDUCERS: dict[str, Callable[[list[float]], float]] = {
     "last": lambda values: values[-1],
     "mean": statistics.fmean,
@@ -28,6 +30,38 @@ def find_matches(pattern: str, finished: Finished) -> list[re.Match[str]]:
 
 def read_objective(objective: Objective, finished: Finished) -> float | None:
     """None when the output has no positive, finite figure to take a ratio of."""
+    warm_up = objective.warm_up
+    if warm_up is None:
+        return _read_figure(objective, finished)
+    if warm_up.measure == "warm-up" or finished.warm_up is None:
+        return finished.warm_up
+    steady = read_steady(objective, finished)
+    if warm_up.measure == "steady" or steady is None:
+        return steady
+    step_seconds = warm_up.unit_seconds * (1 / steady if warm_up.rate else steady)
+    return finished.warm_up + warm_up.job_length * step_seconds
+
+
+def read_steady(objective: Objective, finished: Finished) -> float | None:
+    """The pattern's figure after warm-up or, with no pattern, the seconds from there to the end."""
+    if objective.warm_up is None or finished.warm_up is None or finished.stopped:
+        return None
+    end = re.compile(objective.warm_up.end, re.MULTILINE)
+
+    def after(text: str) -> str:
+        found = end.search(text)
+        return text[text.rfind("\n", 0, found.start()) + 1 :] if found else text
+
+    rest = replace(
+        finished,
+        seconds=max(finished.seconds - finished.warm_up, _SHORTEST_SECONDS),
+        stdout=after(finished.stdout),
+        stderr=after(finished.stderr),
+    )
+    return _read_figure(objective, rest)
+
+
+def _read_figure(objective: Objective, finished: Finished) -> float | None:
     if objective.pattern is None:
         return finished.seconds
     numbers = [_number_at(found) for found in find_matches(objective.pattern, finished)]

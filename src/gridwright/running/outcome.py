@@ -18,6 +18,7 @@ class Status(StrEnum):
     REFUSED = "refused"  # sound, but a size was refused, so the original ran in its place
     NO_OBJECTIVE = "no-objective"
     BUILD_FAILED = "build-failed"
+    CUT_SHORT = "cut-short"  # stopped, since it could no longer win
 
 
 _PHRASES = {
@@ -30,6 +31,7 @@ _PHRASES = {
     Status.REFUSED: "was refused",
     Status.NO_OBJECTIVE: "gave no objective",
     Status.BUILD_FAILED: "did not build",
+    Status.CUT_SHORT: "was cut short",
 }
 
 
@@ -40,6 +42,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     detail: str = ""  # why it failed, in the program's own words where it had any
     evidence: Evidence = ()
     probe: ProbeReport = ProbeReport()
+    steady: float | None = None  # the figure after warm-up, in a run that has one
+    build_seconds: float = 0.0  # 0 where no build was needed
+    host_bytes: int | None = None  # peaks, for a job of copies
+    gpu_bytes: int | None = None
 
     @property
     def ok(self) -> bool:

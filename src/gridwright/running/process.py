@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import queue
+import re
 import selectors
 import shutil
 import signal
@@ -11,16 +12,24 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import tty
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gridwright.errors import GridwrightError
 from gridwright.running import keeper
 from gridwright.running.capture import Capture
+from gridwright.running.watch import Watch
+from gridwright.vendors.presets import NO_SOLVER
 
 _CHUNK_BYTES = 1 << 20
+_COMPLAINT = re.compile(r"error(?!s)\b|exception\b|\bfatal\b", re.IGNORECASE)
+# What make, a compiler or a launcher adds after the line that says what went wrong.
+_ECHO = re.compile(r"^g?make\b|^\d+ errors? |^collect2:|ChildFailedError|error_file:")
+_LAST_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Command:
     environment: Mapping[str, str]  # the whole of it
     cwd: str | None = None
     stdin: str | None = None  # a file
+    backups: Sequence[str] = ()  # of the user's files, for the keeper to put back after a kill
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,9 @@ class Finished:
     timed_out: bool = False
     thinned: bool = False  # see `Capture`
     overflowed: bool = False
+    peak_bytes: int = 0  # of host memory, in its largest process
+    warm_up: float | None = None  # seconds until the watched line
+    stopped: bool = False  # at that line, on purpose
 
     def ending(self) -> str:
         """How it ended, with the program's own last words."""
@@ -49,8 +62,15 @@ class Finished:
             how = f"ended by signal {-self.status} ({signal.strsignal(-self.status)})"
         else:
             how = f"exit status {self.status}"
-        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
-        return f"{how}: {lines[-1].strip()[:300]}" if lines else how
+        return f"{how}: {line[:300]}" if (line := self._error_line()) else how
+
+    def _error_line(self) -> str:
+        for text in (self.stderr, self.stdout):
+            if NO_SOLVER in text:
+                return next(line.strip() for line in text.splitlines() if NO_SOLVER in line)
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()[-_LAST_LINES:]
+        named = [line for line in lines if _COMPLAINT.search(line) and not _ECHO.search(line)]
+        return (named or lines or [""])[-1].strip()
 
 
 def changed_environment(changes: Mapping[str, str | None]) -> dict[str, str]:
@@ -76,13 +96,16 @@ def find_program(name: str, cwd: str | None = None) -> Path:
 
 
 def run_process(
-    command: Command, timeout: float | None = None, patterns: Sequence[str] = ()
+    command: Command,
+    timeout: float | None = None,
+    patterns: Sequence[str] = (),
+    watch: Watch | None = None,
 ) -> Finished:
     """Run a command and capture its output. Lines that `patterns` match are always kept."""
     captures = Capture(patterns), Capture(patterns)
     with ExitStack() as stack:
         stdin = stack.enter_context(Path(command.stdin or os.devnull).open("rb"))
-        readers, writers = zip(os.pipe(), os.pipe(), strict=True)
+        readers, writers = zip(_terminal() if watch else os.pipe(), os.pipe(), strict=True)
         for reader in readers:
             stack.callback(os.close, reader)
         agent = _Keeper.take()
@@ -92,40 +115,76 @@ def run_process(
         finally:
             for writer in writers:
                 os.close(writer)
-        timed_out = _collect(dict(zip(readers, captures, strict=True)), agent, timeout)
-        status, seconds = agent.wait(command)
+        timed_out = _collect(dict(zip(readers, captures, strict=True)), agent, timeout, watch)
+        reply = agent.wait(command)
+    seen_at = watch.seen_at if watch else None
     return Finished(
-        status,
-        seconds,
+        reply["status"],
+        reply["seconds"],
         captures[0].text(),
         captures[1].text(),
         timed_out,
         thinned=any(capture.thinned for capture in captures),
         overflowed=any(capture.overflowed for capture in captures),
+        peak_bytes=reply["peak"],
+        warm_up=None if seen_at is None else seen_at - reply["began"],
+        stopped=bool(watch and watch.stop and seen_at is not None and not timed_out),
     )
 
 
-def _collect(captures: dict[int, Capture], agent: "_Keeper", timeout: float | None) -> bool:
+@contextmanager
+def in_background(command: Command) -> Iterator[None]:
+    """Keep a command running, unheard, until the block is left."""
+    agent = _Keeper()
+    try:
+        with Path(os.devnull).open("r+b") as nowhere:
+            agent.start(command, [nowhere.fileno()] * 3)
+        yield
+    finally:
+        agent.close()
+
+
+def _terminal() -> tuple[int, int]:
+    """Programs write each line to a terminal at once, and hold back what goes to a pipe."""
+    reader, writer = os.openpty()
+    tty.setraw(writer)
+    return reader, writer
+
+
+def _read(source: int) -> bytes:
+    try:
+        return os.read(source, _CHUNK_BYTES)
+    except OSError:
+        return b""  # how a terminal says that its other end is closed
+
+
+def _collect(
+    captures: dict[int, Capture], agent: "_Keeper", timeout: float | None, watch: Watch | None
+) -> bool:
     """Read until the keeper has replied and the streams are dry. True if time ran out."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    timed_out = ended = False
+    timed_out = ended = stopping = False
     with selectors.DefaultSelector() as selector:
         for source in (*captures, agent.channel.fileno()):
             selector.register(source, selectors.EVENT_READ)
         while True:
-            wait = None if deadline is None else max(deadline - time.monotonic(), 0)
+            due = watch.deadline(deadline) if watch else deadline
+            wait = None if due is None or stopping else max(due - time.monotonic(), 0)
             ready = selector.select(0 if ended else wait)
             if ended and not ready:
                 return timed_out
             for key, _ in ready:
-                if key.fd in captures and (data := os.read(key.fd, _CHUNK_BYTES)):
+                if key.fd in captures and (data := _read(key.fd)):
                     captures[key.fd].add(data)
+                    if watch:
+                        watch.read(key.fd, data)
                 else:
                     selector.unregister(key.fd)
                     ended = ended or key.fd not in captures
-            if not ended and deadline is not None and time.monotonic() >= deadline:
+            due = watch.deadline(deadline) if watch else deadline
+            if not (ended or stopping) and due is not None and time.monotonic() >= due:
                 agent.stop()
-                timed_out, deadline = True, None
+                stopping, timed_out = True, not (watch and watch.is_done)
 
 
 class _Keeper:
@@ -162,6 +221,7 @@ class _Keeper:
             "argv": list(command.argv),
             "cwd": str(Path(command.cwd or ".").absolute()),
             "environment": dict(command.environment),
+            "backups": list(command.backups),
         }
         data = json.dumps(request).encode()
         self._busy = True
@@ -172,17 +232,17 @@ class _Keeper:
         self._stopped = True
         self.channel.shutdown(socket.SHUT_WR)
 
-    def wait(self, command: Command) -> tuple[int, float]:
+    def wait(self, command: Command) -> dict[str, Any]:
         with self.channel.makefile("rb") as replies:
             line = replies.readline()
         if not line:
             raise GridwrightError(f"{command.argv[0]}: the process that watched it was killed")
         self._busy = False
-        reply = json.loads(line)
+        reply: dict[str, Any] = json.loads(line)
         if "error" in reply:
             find_program(command.argv[0], command.cwd)
             raise GridwrightError(f"{command.argv[0]}: cannot start it: {reply['error']}")
-        return reply["status"], reply["seconds"]
+        return reply
 
     def release(self) -> None:
         if self._busy or self._stopped:

@@ -15,6 +15,9 @@ class Start(Struct, frozen=True):
     job: Job
     schedule: Schedule | None = None  # None: no probe at all
     timeout: float | None = None
+    cutoff: float | None = None  # seconds of an objective that is a time, past which it cannot win
+    stop_when_warm: bool = False  # such a start yields no evidence
+    allowance: float | None = None  # seconds for everything, the build included
 
 
 class Runner(Protocol):

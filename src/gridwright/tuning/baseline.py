@@ -57,6 +57,18 @@ def learn_baseline(
 
 def _untuned_failure(start: Start, outcome: Outcome) -> GridwrightError:
     name, pattern = start.job.argv[0], start.job.objective.pattern
+    warm_up = start.job.objective.warm_up
+    if outcome.status is Status.BUILD_FAILED and start.job.build:
+        return ProgramError(
+            f"with the default knobs, the build failed ({outcome.detail}). All that it printed is "
+            f"in {start.job.build.folder}/build.log"
+        )
+    if outcome.status is Status.NO_OBJECTIVE and warm_up:
+        then = f", and then a positive number that {pattern} matches" if pattern else ""
+        return GridwrightError(
+            f"{name} has to print a line that {warm_up.end} matches{then}, but it did not "
+            f"({outcome.detail}). Compare [objective] with its output"
+        )
     if outcome.status is Status.NO_OBJECTIVE:
         return GridwrightError(
             f"the objective pattern {pattern} matches no positive number in the output of {name} "

@@ -1,14 +1,18 @@
 """Measures a candidate against the untuned program, in fresh runs that had no part in choosing."""
 
+import math
 import random
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.structs import replace
 
 from gridwright.formats.result import Pair
+from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
-from gridwright.stats import Estimate, pairs_needed, ratio_estimate
+from gridwright.stats import CONFIDENCE, Estimate, pairs_needed, ratio_estimate, t_quantile
 from gridwright.tuning.baseline import Baseline, run_untuned
 from gridwright.tuning.journal import Purpose, Trial
 from gridwright.tuning.resuming import digest
@@ -21,6 +25,7 @@ NO_CHANGE = Estimate(1.0, 1.0, 1.0)
 UNCONFIRMED = "another size looked faster, but the program's gain was not confirmed"
 # A few baseline runs often understate the noise, and a search overstates its winner.
 _CAUTION = 2.0
+_PROVEN_GAP = 3.0
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,21 @@ class Confirmation:
     pairs: tuple[Pair, ...] = ()
     speedup: Estimate = NO_CHANGE
     failure: Trial | None = None  # the candidate's run that went wrong
+    steady: Estimate | None = None  # the speed-up after warm-up, where there is one
+    default_reused: bool = False
 
     @property
     def verdict(self) -> Literal["faster", "no-gain"]:
         return "faster" if self.failure is None and self.speedup.low > 1 else "no-gain"
 
 
+def wanted_pairs(expected_speedup: float, noise: float) -> int:
+    return pairs_needed(expected_speedup, _CAUTION * noise, USUAL_PAIRS, MOST_PAIRS)
+
+
 def plan_pairs(trials: Trials, baseline: Baseline, expected_speedup: float) -> int:
     """The number of pairs is fixed beforehand: stopping at a good look would call noise a gain."""
-    wanted = pairs_needed(expected_speedup, _CAUTION * baseline.noise, USUAL_PAIRS, MOST_PAIRS)
+    wanted = wanted_pairs(expected_speedup, baseline.noise)
     return max(trials.affordable(2 * wanted) // 2, FEWEST_PAIRS)
 
 
@@ -46,13 +57,13 @@ def confirm(
     """Run pairs, each in random order. `purpose` describes the candidate."""
     label = digest([candidate.job, candidate.schedule])[:8]
     order = random.Random(f"{seed} {label}")
-    check, measured = baseline.check, list[Pair]()
+    check, measured, steady = baseline.check, list[Pair](), list[float]()
     trials.expected = 2 * pairs
     try:
         for number in range(1, pairs + 1):
             note = f"pair {number} of candidate {label}"
             tuned_first = order.random() < 0.5
-            values = {}
+            values, outcomes = {}, {}
             for tuned in (tuned_first, not tuned_first):
                 if tuned:
                     trial = trials.run(replace(purpose, note=f"{note}, tuned"), candidate, check)
@@ -65,11 +76,96 @@ def confirm(
                 if not tuned and check.difference(outcome.evidence):
                     # The program varies more than its first few runs showed.
                     check = check.widened(outcome.evidence, outcome.value)
-                values[tuned] = outcome.value
+                values[tuned], outcomes[tuned] = outcome.value, outcome
             measured.append(Pair(values[False], values[True], tuned_first))
+            steady += _steady_ratios(baseline, outcomes[False], [outcomes[True]])
     except OutOfTimeError:
         pass  # the clock stopped it, not a look at the result, so the interval still holds
     if len(measured) < FEWEST_PAIRS:
         return Confirmation(tuple(measured))
     ratios = [baseline.job.objective.speedup(pair.before, pair.after) for pair in measured]
-    return Confirmation(tuple(measured), ratio_estimate(ratios))
+    after_warm_up = ratio_estimate(steady) if len(steady) == len(ratios) else None
+    return Confirmation(tuple(measured), ratio_estimate(ratios), steady=after_warm_up)
+
+
+def confirm_wide_gap(
+    trials: Trials,
+    baseline: Baseline,
+    untuned: Outcome,
+    candidate: Start,
+    purpose: Purpose,
+    runs: int,
+) -> Confirmation | None:
+    """Measures fresh runs of the candidate against an earlier run of a very slow default.
+
+    That run may have been slow by chance, so a fresh one has to outlast the candidate several
+    times over before it is stopped. None if it does not, and whole pairs are needed.
+    """
+    outcomes: list[Outcome] = []
+    try:
+        for number in range(1, runs + 1):
+            trial = trials.run(replace(purpose, note=f"run {number}"), candidate, baseline.check)
+            if not trial.outcome.ok:
+                return Confirmation(failure=trial)
+            outcomes.append(trial.outcome)
+        after = [outcome.value or math.inf for outcome in outcomes]
+        start = replace(baseline.start(), cutoff=_PROVEN_GAP * max(after))
+        again = Purpose(purpose.stage, "untuned, until it has clearly lost", purpose.workload)
+        if trials.run(again, start, baseline.check).outcome.status is not Status.CUT_SHORT:
+            return None
+    except OutOfTimeError:
+        return Confirmation()
+    before = untuned.value or 0.0
+    steady = _steady_ratios(baseline, untuned, outcomes)
+    return Confirmation(
+        tuple(Pair(before, value, tuned_first=False) for value in after),
+        _against_one_run([before / value for value in after]),
+        steady=_against_one_run(steady) if len(steady) == runs else None,
+        default_reused=True,
+    )
+
+
+def combined(confirmations: Sequence[Confirmation], weights: Sequence[float]) -> Estimate:
+    """The weighted geometric mean of independent speed-ups, with Welch's interval."""
+    if any(len(each.pairs) < FEWEST_PAIRS for each in confirmations):
+        return NO_CHANGE
+    mean = statistics.fmean([math.log(each.speedup.value) for each in confirmations], weights)
+    parts = [(w * _error(each)) ** 2 for w, each in zip(weights, confirmations, strict=True)]
+    doubt = sum(p**2 / (len(each.pairs) - 1) for p, each in zip(parts, confirmations, strict=True))
+    reach = t_quantile(sum(parts) ** 2 / doubt) * math.sqrt(sum(parts)) if doubt else 0.0
+    return _around(mean, reach)
+
+
+def among(confirmation: Confirmation, tests: int) -> Estimate:
+    """The interval, widened so that so many of them all hold together 95 times in 100."""
+    from scipy.special import stdtrit  # slow to import
+
+    if len(confirmation.pairs) < FEWEST_PAIRS:
+        return NO_CHANGE
+    quantile = float(stdtrit(len(confirmation.pairs) - 1, 1 - (1 - CONFIDENCE) / 2 / tests))
+    return _around(math.log(confirmation.speedup.value), quantile * _error(confirmation))
+
+
+def _error(confirmation: Confirmation) -> float:
+    """The standard error of the speed-up's logarithm."""
+    value, _, high = confirmation.speedup
+    return math.log(high / value) / t_quantile(len(confirmation.pairs) - 1)
+
+
+def _around(log_value: float, reach: float) -> Estimate:
+    reach = min(reach, 100.0)  # two noisy pairs among many tests would overflow
+    return Estimate(*(math.exp(log_value + step) for step in (0.0, -reach, reach)))
+
+
+def _against_one_run(ratios: Sequence[float]) -> Estimate:
+    """Where all ratios share one run of the default, taken to be as noisy as the others."""
+    value, _, high = ratio_estimate(ratios)
+    return _around(math.log(value), math.log(high / value) * math.sqrt(len(ratios) + 1))
+
+
+def _steady_ratios(baseline: Baseline, untuned: Outcome, tuned: Sequence[Outcome]) -> list[float]:
+    warm_up, before = baseline.job.objective.warm_up, untuned.steady
+    if warm_up is None or before is None:
+        return []
+    figures = [outcome.steady for outcome in tuned if outcome.steady]
+    return [after / before if warm_up.rate else before / after for after in figures]

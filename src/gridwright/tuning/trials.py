@@ -9,9 +9,9 @@ import shutil
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -42,7 +42,15 @@ class Listener(Protocol):
     def tell(self, text: str) -> None: ...
 
 
+class Request(NamedTuple):
+    purpose: Purpose
+    start: Start
+    check: OutputCheck | None
+
+
 class Trials:
+    width = 1  # how many trials can be under way at once
+
     def __init__(
         self,
         runner: Runner,
@@ -76,7 +84,7 @@ class Trials:
         """Seconds that a start usually takes, with gridwright's own work around it."""
         starts = [0.0, *(trial.at for trial in self.done)]
         costs = [
-            trial.at - start
+            trial.at - start - trial.outcome.build_seconds
             for start, trial in zip(starts, self.done, strict=False)
             if trial.purpose.stage != "screen"  # those are slowed on purpose, or on a short input
         ]
@@ -105,6 +113,11 @@ class Trials:
         self.expected = max(self.expected - 1, 0)
         return trial
 
+    def run_batch(self, requests: Sequence[Request]) -> Iterator[Trial]:
+        """Trials that do not depend on each other, answered in the order asked."""
+        for request in requests:
+            yield self.run(*request)
+
     def blame(self, trial: Trial, kernel: str) -> None:
         if (entry := Blame(trial.number, kernel)) not in self._journal.entries:
             self._journal.append(entry)
@@ -128,13 +141,17 @@ class Trials:
         self.listener.starting(purpose, estimate or None)
         number = self._numbered + 1
         folder = self._journal.path.parent / self.folder(number)
-        outcome = self._runner.run(replace(start, timeout=left) if cut_short else start, folder)
+        if left < math.inf:
+            start = replace(start, timeout=left if cut_short else start.timeout, allowance=left)
+        outcome = self._runner.run(start, folder)
         at = self.spent + self._clock() - self._mark
         if start.schedule is not None and start.schedule.tracing is Tracing.OFF:
             shutil.rmtree(folder, ignore_errors=True)
-        if cut_short and outcome.status is Status.TIMED_OUT:
+        if (cut_short or at >= self.spent + self.left) and outcome.status is Status.TIMED_OUT:
             self.spent, self._mark = at, self._clock()
             raise OutOfTimeError  # the budget's doing, and no fault of the trial's
+        if outcome.status is Status.NO_OBJECTIVE and start.schedule is None:
+            outcome = replace(outcome, evidence=())  # the missing line is all that would differ
         trial = Trial(number, key, purpose, _judged(outcome, check) if check else outcome, at)
         self._journal.append(trial)
         self._numbered = number

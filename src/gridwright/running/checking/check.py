@@ -1,10 +1,13 @@
 """The output check: learnt from untuned runs, and applied to every other."""
 
 from collections.abc import Sequence
+from copy import copy
+from itertools import cycle
 
 from gridwright.errors import GridwrightError, ProgramError
 from gridwright.formats.job import CheckSpec
 from gridwright.formats.result import CheckSummary
+from gridwright.running.checking.echoes import Echo, undo_echoes
 from gridwright.running.checking.evidence import READABLE_BYTES, Evidence, Source
 from gridwright.running.checking.reference import Reference
 
@@ -13,23 +16,33 @@ class OutputCheck:
     def __init__(self, spec: CheckSpec, runs: Sequence[Evidence], figures: Sequence[float]) -> None:
         """Learn from untuned runs, whose objectives were `figures`."""
         self._spec, self._runs, self._figures = spec, list(runs), list(figures)
+        self._echoes: Sequence[Echo] = ()
         self._sources = [
             _SourceCheck(same, figures, spec.tolerance) for same in zip(*runs, strict=True)
         ]
-        if not (spec.command or spec.fail_pattern or self.summary().compared):
+        if spec.output and not (spec.command or spec.fail_pattern or self.summary().compared):
             raise GridwrightError(
                 "the program's output holds nothing to check, only timings and values that differ "
                 "in every run. Name a result with --check REGEX or --check-file FILE, or give a "
-                "command that verifies it with --validate (in a study: the [check] table)"
+                "command that verifies it with --validate. In a study, these are "
+                "pattern, files and command under [check], where output = false tunes unchecked"
             )
 
     def widened(self, run: Evidence, figure: float) -> "OutputCheck":
         """The check that one more untuned run would have taught."""
-        return OutputCheck(self._spec, [*self._runs, run], [*self._figures, figure])
+        wider = OutputCheck(self._spec, [*self._runs, run], [*self._figures, figure])
+        return wider.expecting(self._echoes)
+
+    def expecting(self, echoes: Sequence[Echo]) -> "OutputCheck":
+        """The check for a run with these knobs changed, which the program may say."""
+        check = copy(self)
+        check._echoes = echoes
+        return check
 
     def difference(self, run: Evidence) -> str | None:
-        for check, source in zip(self._sources, run, strict=True):
-            if found := check.difference(source):
+        # Copies of a program each add their own sources.
+        for check, source in zip(cycle(self._sources), run):
+            if found := check.difference(source, self._echoes):
                 return found
         return None
 
@@ -40,7 +53,7 @@ class OutputCheck:
         if self._spec.fail_pattern:
             methods.append(f"no match of {self._spec.fail_pattern}")
         return CheckSummary(
-            method="; ".join(methods),
+            method="; ".join(dict.fromkeys(methods)) or "nothing but the exit status",
             compared=tuple(line for check in self._sources for line in check.compared()),
             ignored=tuple(line for check in self._sources for line in check.ignored()),
         )
@@ -73,7 +86,7 @@ class _SourceCheck:
             )
         self.method = first.name + (f", within {tolerance:g} of each value" if tolerance else "")
 
-    def difference(self, source: Source) -> str | None:
+    def difference(self, source: Source, echoes: Sequence[Echo]) -> str | None:
         if source.digest and source.digest == self._first.digest:
             return None
         if self._reference is None or source.text is None:
@@ -81,6 +94,9 @@ class _SourceCheck:
         if source.text == self._first.text:
             return None
         found = self._reference.difference(source.text)
+        if found and echoes and not (source.chosen or source.digest):
+            text = undo_echoes(source.text, self._first.text or "", echoes)
+            found = self._reference.difference(text)
         return f"{source.name}: {found}" if found and source.digest else found
 
     def compared(self) -> list[str]:

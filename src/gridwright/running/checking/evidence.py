@@ -34,6 +34,8 @@ Evidence = tuple[Source, ...]
 
 def printed_evidence(job: Job, program: Finished, validation: Finished | None) -> list[Source]:
     runs = [program] if validation is None else [program, validation]
+    if not job.check.output:
+        return []
     if job.check.pattern is not None:
         matches = [found for run in runs for found in find_matches(job.check.pattern, run)]
         lines = [" ".join(filter(None, found.groups())) or found[0] for found in matches]

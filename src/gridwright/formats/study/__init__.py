@@ -1,0 +1,1 @@
+"""A study: the knobs of a program, its workloads, and how to measure and check it."""

@@ -1,0 +1,91 @@
+"""Reads a study's knobs: their values, their defaults and where they go."""
+
+import re
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from gridwright.formats.plan import KnobValue
+from gridwright.formats.study.data_files import DataFile, Key
+from gridwright.formats.study.model import Knob, same_value
+from gridwright.formats.study.placeholders import spell
+from gridwright.formats.study.schema import KnobTable
+from gridwright.formats.study.tables import StudyError, check_pattern, read_table
+
+_MOST_VALUES = 100_000
+
+
+def read_knob(name: str, raw: Any, folder: Path, files: dict[str, DataFile]) -> Knob:
+    """A file that the knob lives in is added to `files`."""
+    place = f"knobs.{name}"
+    table = read_table(raw, KnobTable, place)
+    check_pattern(table.kernel, f"{place}.kernel")
+    for key, word in (("env", table.env), ("macro", table.macro)):
+        if word is not None:
+            check_identifier(word, f"{place}.{key}")
+    values = _values(table, place)
+    path, unset = _key(table, place), None
+    if table.file is not None:
+        if table.file not in files:
+            files[table.file] = DataFile(folder / table.file, f"{place}.file")
+        unset = files[table.file].value(path, f"{place}.key")
+        values = [unset if value is None else value for value in values]
+    default = unset if table.default in (None, "unset") else table.default
+    if not any(same_value(default, value) for value in values):
+        if table.default not in (None, "unset"):
+            shown = ", ".join(map(repr, values[:12])) + (", ..." if len(values) > 12 else "")
+            raise StudyError(
+                f"{place}.default",
+                f"{default!r} is not among its values ({shown}). Add it, or choose one of them",
+            )
+        values.insert(0, default)
+    distinct = {(isinstance(value, bool), value): value for value in reversed(values)}
+    return Knob(
+        tuple(distinct[key] for key in dict.fromkeys((isinstance(v, bool), v) for v in values)),
+        distinct[isinstance(default, bool), default],
+        *(table.env, table.macro, table.file, path),
+        *(table.rebuild, table.changes_work, table.kernel),
+    )
+
+
+def check_identifier(word: str, place: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", word, re.ASCII):
+        raise StudyError(place, f"{word!r} cannot be a name. Use letters, digits and _")
+
+
+def _values(table: KnobTable, place: str) -> list[KnobValue]:
+    if sum(given is not None for given in (table.values, table.range, table.powers_of_two)) != 1:
+        raise StudyError(place, "give one of values, range and powers_of_two")
+    if table.step is not None and table.range is None:
+        raise StudyError(f"{place}.step", "only a range has a step; remove it")
+    values: list[KnobValue]
+    if table.range is not None:
+        values = _range(*table.range, table.step, f"{place}.range")
+    elif table.powers_of_two is not None:
+        low, high = table.powers_of_two
+        values = [1 << power for power in range(high.bit_length()) if low <= 1 << power <= high]
+    else:
+        values = [None if value == "unset" else value for value in table.values or ()]
+    if not values:
+        raise StudyError(place, "it has no values. A range is [lowest, highest]")
+    if table.macro and any("\n" in spell(value) for value in values):
+        raise StudyError(f"{place}.values", "a macro's value must be one line")
+    return values
+
+
+def _range(low: float, high: float, step: float | None, place: str) -> list[KnobValue]:
+    whole = all(isinstance(number, int) for number in (low, high, step or 1))
+    if (step is None and not whole) or (step is not None and step <= 0):
+        raise StudyError(place, "give it a step above 0")
+    # Decimals, so that three steps of 0.1 are 0.3.
+    first, last, stride = (Decimal(str(number)) for number in (low, high, step or 1))
+    count = int((last - first) / stride) + 1 if last >= first else 0
+    if count > _MOST_VALUES:
+        raise StudyError(place, f"more than {_MOST_VALUES} values. Give it a larger step")
+    return [(int if whole else float)(first + index * stride) for index in range(count)]
+
+
+def _key(table: KnobTable, place: str) -> Key:
+    if (table.file is None) != (not table.key):
+        raise StudyError(place, "file and key go together; give both")
+    return tuple(table.key.split(".")) if isinstance(table.key, str) else table.key or ()

@@ -1,0 +1,60 @@
+"""Builds a program once for each setting of its compile-time knobs."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gridwright.formats.job import Build
+from gridwright.running.in_place import swapping
+from gridwright.running.outcome import Outcome, Status
+from gridwright.running.process import Command, changed_environment, run_process
+
+_DONE, _LOG = ".built", "build.log"
+
+
+def ensure_built(build: Build, cwd: str, allowance: float | None) -> Outcome:
+    """Build, unless the cache has it. A failure is not kept, since its cause may be mended."""
+    folder = Path(build.folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        with suppress(OSError):  # some cluster file systems are mounted without locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if (folder / _DONE).exists():
+            return Outcome(Status.OK, 0.0)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        return _build(build, cwd, allowance)
+
+
+def cached_outputs(build: Build) -> Iterator[tuple[Path, Path]]:
+    """For each file that the build writes among the user's: its copy, and its place."""
+    for number, output in enumerate(map(Path, build.outputs)):
+        yield Path(build.folder, f"{number}-{output.name}"), output
+
+
+def _build(build: Build, cwd: str, allowance: float | None) -> Outcome:
+    limit = min(filter(None, (build.timeout, allowance)), default=None)
+    with swapping(cwd) as swaps:
+        for file in build.files:
+            swaps.provide(file, compiled=True)
+        for _, output in cached_outputs(build):
+            swaps.set_aside(output)
+        environment = changed_environment(build.environment)
+        finished = run_process(Command(build.argv, environment, cwd, None, swaps.backups), limit)
+        Path(build.folder, _LOG).write_text(finished.stdout + finished.stderr, encoding="utf-8")
+        missing = [output for _, output in cached_outputs(build) if not output.is_file()]
+        if finished.status or finished.timed_out or missing:
+            ran_out = finished.timed_out and limit == allowance
+            ended_well = not (finished.status or finished.timed_out)
+            return Outcome(
+                Status.TIMED_OUT if ran_out else Status.BUILD_FAILED,
+                0.0,
+                detail=f"it did not write {missing[0]}" if ended_well else finished.ending(),
+                build_seconds=finished.seconds,
+            )
+        for cached, output in cached_outputs(build):
+            shutil.copy(output, cached)
+    Path(build.folder, _DONE).touch()
+    return Outcome(Status.OK, 0.0, build_seconds=finished.seconds)

@@ -1,0 +1,35 @@
+"""Notices the moment at which a program prints a certain line."""
+
+import re
+import time
+from collections import defaultdict
+
+_LONGEST_LINE = 64 << 10
+
+
+class Watch:
+    """For one run. With `stop`, the run ends at the line; `patience` is how long to wait for it."""
+
+    def __init__(self, pattern: str, *, stop: bool = False, patience: float | None = None) -> None:
+        self.stop = stop
+        self.seen_at: float | None = None
+        self._pattern = re.compile(pattern, re.MULTILINE)
+        self._give_up_at = None if patience is None else time.monotonic() + patience
+        self._unfinished: dict[int, bytes] = defaultdict(bytes)
+
+    @property
+    def is_done(self) -> bool:
+        return self.stop and self.seen_at is not None
+
+    def read(self, stream: int, data: bytes) -> None:
+        if self.seen_at is None:
+            now, text = time.monotonic(), self._unfinished[stream] + data
+            if self._pattern.search(text.decode(errors="replace").replace("\r\n", "\n")):
+                self.seen_at = now
+            self._unfinished[stream] = text.rpartition(b"\n")[2][-_LONGEST_LINE:]
+
+    def deadline(self, otherwise: float | None) -> float | None:
+        """When the run is to be ended."""
+        if self.seen_at is not None:
+            return self.seen_at if self.stop else otherwise
+        return min(filter(None, (self._give_up_at, otherwise)), default=None)

@@ -1,0 +1,1 @@
+"""Tunes the knobs of a study: arguments, variables, macros and values in files."""

@@ -1,0 +1,71 @@
+"""Runs a study on this machine, into a folder that it can be resumed in."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gridwright.errors import GridwrightError
+from gridwright.formats.result import Result
+from gridwright.formats.study.jobs import JobMaker
+from gridwright.formats.study.model import Study
+from gridwright.formats.study.reading import read_study
+from gridwright.running.folder import held
+from gridwright.running.in_place import restore_leftovers
+from gridwright.running.live import LiveRunner
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.knobs.tuner import tune_knobs
+from gridwright.tuning.results import save
+from gridwright.tuning.resuming import describe_subject, digest, open_journal
+from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
+from gridwright.vendors.cuda import visible_devices
+
+
+def open_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read a study, once any files that a killed run left set aside are back."""
+    study = read_study(path, overrides)
+    recipe = study.recipe
+    names = [*study.files, *((*recipe.outputs, recipe.header or "") if recipe else ())]
+    if restore_leftovers(str(study.folder), [study.folder / name for name in names if name]):
+        return read_study(path, overrides)
+    return study
+
+
+@contextmanager
+def study_trials(
+    folder: Path, study: Study, effort: Effort, listener: Listener
+) -> Iterator[Trials]:
+    with held(folder):
+        journal = open_journal(folder, _describe(study, folder), listener.tell)
+        try:
+            yield Trials(LiveRunner(), journal, listener, effort.budget)
+        except OutOfTimeError:
+            raise GridwrightError(
+                f"{study.name}: the budget ran out before the default had been measured. Allow "
+                "about 30 times the length of a run, or give it a shorter input"
+            ) from None
+
+
+def tune_study(folder: Path, study: Study, effort: Effort, listener: Listener) -> Result:
+    with study_trials(folder, study, effort, listener) as trials:
+        cards = {device.architecture: device for device in visible_devices()}
+        only = cards.popitem()[1] if len(cards) == 1 else None
+        result, entries = tune_knobs(trials, study, effort, folder, only)
+        save(folder, result, *entries)
+        return result
+
+
+def _describe(study: Study, folder: Path) -> dict[str, str]:
+    """What the journal's measurements are of."""
+    maker, devices = JobMaker(study, folder), visible_devices()
+    jobs = [maker.job(study.defaults, workload) for workload in study.workloads]
+    # A program that the study builds is described by its sources.
+    built = [replace(job, argv=job.build.argv[:1]) if job.build else job for job in jobs]
+    parts = [describe_subject(job, devices) for job in built]
+    return {
+        "study": digest([study.fingerprint, [file.text for file in study.files.values()]]),
+        "program": digest([maker.sources, [part["program"] for part in parts]]),
+        "card": parts[0]["card"],
+    }

@@ -1,0 +1,142 @@
+"""What the search has seen of each setting on each workload.
+
+A cost is the logarithm of the objective, signed so that lower is better.
+"""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from gridwright.formats.result import Cell, SettingRow
+from gridwright.formats.study.model import Setting, Study, Workload
+from gridwright.running.outcome import Outcome, Status
+
+EXCLUDED = "excluded"
+# A changed knob has to earn this much, so that one that does nothing stays at its default.
+_COST_OF_A_CHANGE = 0.001
+_ASSUMED_NOISE = 0.03  # until some setting has run twice
+
+Target = Sequence[Workload]  # one workload, or all
+
+
+@dataclass
+class Tally:
+    costs: list[float] = field(default_factory=list)
+    seconds: float = 0.0  # of the latest run
+    bound: float | None = None  # a run was cut short at this cost
+    failure: tuple[str, str] | None = None  # a status, and its detail
+
+    @property
+    def cost(self) -> float:
+        return statistics.fmean(self.costs) if self.costs and not self.failure else math.inf
+
+    @property
+    def least_cost(self) -> float:
+        return self.cost if self.costs or self.failure or self.bound is None else self.bound
+
+
+@dataclass(eq=False)
+class Row:
+    setting: Setting
+    tallies: dict[str, Tally]
+
+    def cost(self, target: Target, *, hopeful: bool = False) -> float:
+        """The weighted mean. When hopeful, a run that was cut short was just about to end."""
+        tallies = [self.tallies[workload.name] for workload in target]
+        costs = [tally.least_cost if hopeful else tally.cost for tally in tallies]
+        return sum(share * cost for share, cost in zip(shares(target), costs, strict=True))
+
+    def variance(self, target: Target) -> float:
+        """Of `cost`, for runs with a variance of 1."""
+        runs = [max(len(self.tallies[workload.name].costs), 1) for workload in target]
+        return sum(share**2 / count for share, count in zip(shares(target), runs, strict=True))
+
+
+def shares(target: Target) -> list[float]:
+    total = sum(workload.weight for workload in target)
+    return [workload.weight / total for workload in target]
+
+
+class Scores:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._sign = -1 if study.objective.maximize else 1
+        self._rows: dict[str, Row] = {}
+        self.default = self.row(study.defaults)
+
+    @property
+    def rows(self) -> Iterable[Row]:
+        return self._rows.values()
+
+    def __contains__(self, setting: Setting) -> bool:
+        return self._key(setting) in self._rows
+
+    def row(self, setting: Setting) -> Row:
+        if setting not in self:
+            tallies = {workload.name: Tally() for workload in self._study.workloads}
+            for workload in self._study.workloads:
+                if objection := self._study.objection(setting, workload):
+                    tallies[workload.name].failure = EXCLUDED, objection
+            self._rows[self._key(setting)] = Row(setting, tallies)
+        return self._rows[self._key(setting)]
+
+    def record(self, row: Row, workload: Workload, outcome: Outcome) -> None:
+        tally = row.tallies[workload.name]
+        tally.seconds = outcome.seconds
+        if outcome.value is not None and outcome.status is Status.CUT_SHORT:
+            tally.bound = math.log(outcome.value)
+        elif outcome.value is not None and outcome.ok:
+            tally.costs.append(self._sign * math.log(outcome.value))
+        elif row is not self.default:  # which stays the fallback, whatever one run of it does
+            tally.failure = outcome.status.value, outcome.detail
+
+    def ranked(self, target: Target) -> list[Row]:
+        """The settings that work on all of the target, best first."""
+
+        def merit(row: Row) -> float:
+            return row.cost(target) + _COST_OF_A_CHANGE * len(self._study.changes(row.setting))
+
+        return sorted((row for row in self.rows if row.cost(target) < math.inf), key=merit)
+
+    def leader(self, target: Target) -> Row:
+        return self.ranked(target)[0]
+
+    def speedup(self, row: Row, target: Target) -> float:
+        return math.exp(self.default.cost(target) - row.cost(target))
+
+    def value(self, cost: float) -> float:
+        return math.exp(self._sign * cost)
+
+    def noise(self) -> float:
+        """The standard deviation of one run's cost, pooled over all that ran more than once."""
+        repeated = [t.costs for row in self.rows for t in row.tallies.values() if len(t.costs) > 1]
+        squares = sum((c - sum(costs) / len(costs)) ** 2 for costs in repeated for c in costs)
+        degrees = sum(len(costs) - 1 for costs in repeated)
+        return math.sqrt(squares / degrees) if degrees else _ASSUMED_NOISE
+
+    def table(self) -> tuple[SettingRow, ...]:
+        everything = self._study.workloads
+        rows = []
+        for row in self.rows:
+            cells = {each.name: cell for each in everything if (cell := self._cell(row, each))}
+            speedup = self.speedup(row, everything) or None
+            if any(cell.status != EXCLUDED for cell in cells.values()):
+                rows.append(SettingRow(knobs=row.setting, cells=cells, speedup=speedup))
+        return tuple(rows)
+
+    def _cell(self, row: Row, workload: Workload) -> Cell | None:
+        tally = row.tallies[workload.name]
+        runs = len(tally.costs)
+        if tally.failure:
+            return Cell(status=tally.failure[0], detail=tally.failure[1], runs=runs)
+        if runs:
+            value, speedup = self.value(tally.cost), self.speedup(row, [workload])
+            return Cell(status=Status.OK.value, value=value, speedup=speedup, runs=runs)
+        if tally.bound is None:
+            return None
+        detail = f"stopped after {math.exp(tally.bound):.3g} s, when it could no longer win"
+        return Cell(status=Status.CUT_SHORT.value, detail=detail)
+
+    def _key(self, setting: Setting) -> str:
+        return repr([setting[name] for name in self._study.knobs])

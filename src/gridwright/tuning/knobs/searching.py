@@ -1,0 +1,177 @@
+"""Searches a study's knobs, and measures the leaders again where noise could decide."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import cycle, islice
+
+from gridwright.formats.study.model import Setting, Study, Workload
+from gridwright.search.ask_tell import Search
+from gridwright.search.space import Space
+from gridwright.tuning.knobs.scores import Row, Scores, Target
+from gridwright.tuning.knobs.testbed import Attempt, Testbed
+from gridwright.tuning.trials import OutOfTimeError
+
+_USUAL_SETTINGS, _MOST_SETTINGS = 64, 1000  # with no budget, and with one
+_RACING_SHARE = 0.15
+_USUAL_RACING = 16  # starts
+_MOST_RUNS = 5  # of one setting
+_RIVALS = 4
+_DOUBT = 2.5  # standard errors within which a rival may be the better one
+_NEGLIGIBLE = 0.002
+_CUT_FACTOR = 1.5
+# A whole run's time includes delays that have nothing to do with the setting.
+_CUT_SLACK_SECONDS, _CUT_SLACK_WARMING = 2.0, 0.25
+
+Cells = Sequence[tuple[Row, Workload]]
+
+
+def knob_space(study: Study, names: Sequence[str], base: Setting) -> Space:
+    """The space of some knobs, with the others held at `base`."""
+    values = {name: study.knobs[name].values for name in names}
+    if not (study.constraints or study.derived):
+        return Space(values)
+    return Space(values, lambda config: study.allows({**base, **config}))
+
+
+def targets(study: Study) -> list[Target]:
+    """What an answer is wanted for: all workloads, and then each alone."""
+    alone = [[workload] for workload in study.workloads] if len(study.workloads) > 1 else []
+    return [study.workloads, *alone]
+
+
+class KnobSearch:
+    """Every setting runs on every workload, so each answer profits from all the starts."""
+
+    def __init__(
+        self, bed: Testbed, scores: Scores, starts: int | None, reserve: Callable[[], float]
+    ) -> None:
+        """`starts` is for each workload. `reserve` gives the seconds that later stages need."""
+        self.progress: list[float] = []
+        self._bed, self._study, self._trials, self._scores = bed, bed.study, bed.trials, scores
+        self._starts, self._reserve = starts, reserve
+        self._used = dict.fromkeys((workload.name for workload in bed.study.workloads), 0)
+
+    def run(self, names: Sequence[str], seeds: Sequence[Setting], seed: int) -> None:
+        """`seeds` are tried first, and the knobs that are not named keep the first one's values."""
+        self._trials.reserve = self._reserve()
+        for_racing = _RACING_SHARE * self._trials.left if self._trials.left < math.inf else 0.0
+        with suppress(OutOfTimeError):
+            fresh = [self._scores.row(each) for each in seeds if each not in self._scores]
+            self._try(fresh)
+            if names:
+                self._explore(names, seeds[0], seed, for_racing)
+        with suppress(OutOfTimeError):
+            self._race()
+
+    def _explore(self, names: Sequence[str], base: Setting, seed: int, for_racing: float) -> None:
+        space = knob_space(self._study, names, base)
+        most = self._most_settings(space)
+        # A grid that the clock may cut off would leave whole ranges untried.
+        sure = self._trials.affordable(most * len(self._used)) // len(self._used)
+        goals = targets(self._study)
+        searches = [Search(space, seed, self._study.search.strategy, sure + 1) for _ in goals]
+        # Every other proposal is for the common answer.
+        askers = cycle([each for own in searches[1:] for each in (searches[0], own)] or searches)
+        proposals = self._proposals(askers, base)
+        rows = [self._scores.row(base)]
+        while rows:
+            for row in rows:
+                for search, target in zip(searches, goals, strict=True):
+                    search.tell(
+                        {name: row.setting[name] for name in names}, self._told(row, target)
+                    )
+            self._trials.reserve = self._reserve() + for_racing
+            self._trials.expected = most * len(self._used)
+            rows = list(islice(proposals, min(self._trials.width, most, self._room())))
+            most -= len(rows)
+            self._try(rows)
+
+    def _most_settings(self, space: Space) -> int:
+        untried = (space.size or math.inf) - 1
+        if self._starts is None:
+            return int(
+                min(untried, _MOST_SETTINGS if self._trials.left < math.inf else _USUAL_SETTINGS)
+            )
+        room = self._room()
+        return int(untried) if untried <= room else room - int(_RACING_SHARE * room)
+
+    def _room(self) -> int:
+        return _MOST_SETTINGS if self._starts is None else self._starts - max(self._used.values())
+
+    def _proposals(self, askers: Iterator[Search], base: Setting) -> Iterator[Row]:
+        while config := next(askers).ask():
+            if (setting := {**base, **config}) not in self._scores:
+                yield self._scores.row(setting)
+
+    def _told(self, row: Row, target: Target) -> float | None:
+        cost = row.cost(target, hopeful=True) - self._scores.default.cost(target)
+        return math.exp(cost) if cost < math.inf else None
+
+    def _try(self, rows: Sequence[Row]) -> None:
+        everything = self._study.workloads
+        self._measure([(row, each) for row in rows for each in everything], cut=True)
+        for row in rows:
+            # What lost on one workload may still win on all together.
+            if row.cost(everything, hopeful=True) < self._scores.leader(everything).cost(
+                everything
+            ):
+                self._measure([(row, w) for w in everything if not row.tallies[w.name].costs])
+            self.progress.append(self._scores.speedup(self._scores.leader(everything), everything))
+
+    def _measure(self, cells: Cells, *, cut: bool = False) -> int:
+        """Returns how many of the cells there were starts left for."""
+        attempts, chosen = [], []
+        for row, workload in cells:
+            if row.tallies[workload.name].failure or self._used[workload.name] == self._starts:
+                continue
+            self._used[workload.name] += 1
+            cutoff = self._cutoff(workload) if cut else None
+            attempts.append(
+                Attempt(row.setting, workload, note="" if cut else "again", cutoff=cutoff)
+            )
+            chosen.append((row, workload))
+        for (row, workload), trial in zip(chosen, self._bed.run(attempts), strict=True):
+            self._scores.record(row, workload, trial.outcome)
+        return len(chosen)
+
+    def _cutoff(self, workload: Workload) -> float | None:
+        objective = self._study.objective
+        if not objective.is_elapsed_time or self._study.copies:
+            return None
+        common = self._scores.leader(self._study.workloads)
+        slack = _CUT_SLACK_WARMING if objective.warm_up else _CUT_SLACK_SECONDS
+        return _CUT_FACTOR * self._scores.value(common.cost([workload])) + slack
+
+    def _race(self) -> None:
+        limit = max(self._used.values()) + _USUAL_RACING
+        while self._starts is not None or max(self._used.values()) < limit:
+            self._trials.reserve = self._reserve()
+            cells = {
+                (row, workload.name): (row, workload)
+                for target in targets(self._study)
+                for row in self._in_doubt(target)
+                for workload in target
+            }
+            self._trials.expected = len(cells)
+            if not self._measure(list(cells.values())):
+                return
+
+    def _in_doubt(self, target: Target) -> list[Row]:
+        """The leader and its close rivals, as far as another run of them could still matter."""
+        leader, *others = self._scores.ranked(target)
+        noise = self._scores.noise()
+
+        def reach(row: Row) -> float:
+            return _DOUBT * noise * math.sqrt(row.variance(target) + leader.variance(target))
+
+        rivals = [
+            row
+            for row in others[:_RIVALS]
+            if max(row.cost(target) - leader.cost(target), _NEGLIGIBLE) < reach(row)
+        ]
+        runs = {
+            row: min(len(row.tallies[workload.name].costs) for workload in target)
+            for row in ([leader, *rivals] if rivals else [])
+        }
+        return [row for row in sorted(runs, key=runs.__getitem__) if runs[row] < _MOST_RUNS]

@@ -1,0 +1,201 @@
+"""What became of a study: its result, its plan and what the user should know."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import asdict, replace
+
+from gridwright.formats.plan import ARGUMENT, Entry
+from gridwright.formats.result import Choice, Gain, KnobTrial, Pair, Result
+from gridwright.formats.study.model import Setting, Study, Workload
+from gridwright.running.outcome import Status
+from gridwright.stats import Estimate
+from gridwright.tuning.confirm import NO_CHANGE, UNCONFIRMED, Confirmation, combined
+from gridwright.tuning.knobs.choosing import Answer
+from gridwright.tuning.knobs.scores import Scores, Target, shares
+from gridwright.tuning.knobs.testbed import Testbed
+from gridwright.tuning.launches.tuner import Tuned
+from gridwright.tuning.results import plan_entry
+from gridwright.vendors.device import Device
+from gridwright.vendors.presets import NO_SOLVER, NO_SOLVER_MEANS
+
+_NOTICEABLE = 0.99
+
+
+@dataclass(frozen=True)
+class Findings:
+    scores: Scores
+    common: Answer
+    own: Mapping[str, Answer]  # by workload
+    sizes: Mapping[str, Tuned]
+    progress: Sequence[float]
+    out_of_time: bool
+
+
+def summarize(bed: Testbed, found: Findings, device: Device | None) -> Result:
+    study, trials = bed.study, bed.trials
+    common = _choice(bed, found, found.common, study.workloads)
+    workloads = {each.name: _own_choice(bed, found, each) for each in study.workloads if each.name}
+    progress = tuple(round(gain, 4) for gain in found.progress) or common.progress
+    result = Result(
+        **asdict(replace(common, progress=progress)),
+        workloads=workloads,
+        command=bed.jobs.job(common.knobs, study.workloads[0]).argv,
+        objective=study.objective,
+        device=next((tuned.device for tuned in found.sizes.values()), device),
+        search_starts=trials.count("search"),
+        seconds=trials.spent,
+        study=study.name,
+        defaults=study.defaults,
+        settings=found.scores.table(),
+        trials=tuple(_knob_trials(bed)),
+        builds=sum(trial.outcome.build_seconds > 0 for trial in trials.done),
+    )
+    return replace(result, warnings=tuple(dict.fromkeys(_warnings(study, found, result))))
+
+
+def plan_entries(bed: Testbed, found: Findings, result: Result) -> list[Entry]:
+    """The common choice, and then each workload's own."""
+    study = bed.study
+    entries = [_entry(bed, result, result, found.common, study.workloads)]
+    for workload in study.workloads:
+        if choice := result.workloads.get(workload.name):
+            entry = _entry(bed, result, choice, found.own[workload.name], [workload])
+            entries.append(replace(entry, workload=workload.name))
+    return entries
+
+
+def _entry(bed: Testbed, result: Result, choice: Choice, answer: Answer, target: Target) -> Entry:
+    study, faster = bed.study, choice.verdict == "faster"
+    launches = answer.candidate.launches if faster and answer.candidate else None
+    first, *others = (bed.jobs.job(choice.knobs, workload).environment for workload in target)
+    shared = {n: v for n, v in first.items() if all(other[n] == v for other in others)}
+    return replace(
+        plan_entry(result, launches.rules if launches else ()),
+        speedup=choice.speedup,
+        interval=choice.interval,
+        knobs=choice.knobs,
+        environment=shared if faster else {},
+        unapplied=_unapplied(study, choice.knobs),
+    )
+
+
+def _unapplied(study: Study, setting: Setting) -> dict[str, str]:
+    """The changed knobs that an environment cannot carry, and where each one goes."""
+    places = {}
+    for name in study.changes(setting):
+        knob = study.knobs[name]
+        if knob.file:
+            places[name] = f"{'.'.join(map(str, knob.key))} in {knob.file}"
+        elif knob.macro or knob.rebuild or name in study.knobs_in("build.command", "build.macros"):
+            places[name] = f"the macro {knob.macro}" if knob.macro else "a part of the build"
+        elif name in study.knobs_in("command"):
+            places[name] = ARGUMENT
+        elif not (knob.env or name in study.knobs_in("environment")):
+            places[name] = "how the program is started"
+    return places
+
+
+def _choice(bed: Testbed, found: Findings, answer: Answer, target: Target) -> Choice:
+    study, names = bed.study, {workload.name for workload in target}
+    winner = answer.candidate if answer.is_faster else None
+    confirmations = list(answer.confirmations.values())
+    steady = [Confirmation(each.pairs, each.steady) for each in confirmations if each.steady]
+    has_steady = winner and len(steady) == len(target)
+    return replace(
+        winner.launches.choice if winner and winner.launches else _unsized(found, target),
+        verdict="faster" if winner else "no-gain",
+        speedup=answer.speedup.value,
+        interval=(answer.speedup.low, answer.speedup.high),
+        starts=sum(trial.purpose.workload in names for trial in bed.trials.done),
+        knobs=winner.row.setting if winner else study.defaults,
+        check=bed.baseline(study.defaults, target[0]).check.summary(),
+        pairs=_pairs(confirmations, shares(target)),
+        steady=_gain(combined(steady, shares(target))) if has_steady else None,
+        default_reused=any(each.default_reused for each in confirmations),
+    )
+
+
+def _unsized(found: Findings, target: Target) -> Choice:
+    """What is known of the kernels, where none of their sizes changes."""
+    if (tuned := found.sizes.get(target[0].name)) is None:
+        return Choice()
+    kernels = tuple(
+        replace(kernel, after=None, reason=kernel.reason or UNCONFIRMED)
+        for kernel in tuned.choice.kernels
+    )
+    return replace(tuned.choice, launches={}, kernels=kernels, recording_after=None)
+
+
+def _own_choice(bed: Testbed, found: Findings, workload: Workload) -> Choice:
+    own = _choice(bed, found, found.own[workload.name], [workload])
+    common = NO_CHANGE
+    if found.common.is_faster:
+        common = found.common.confirmations[workload.name].speedup
+    best = own.speedup if own.verdict == "faster" else 1.0
+    loss = max(1 - common.value / best, 0.0)
+    return replace(own, weight=workload.weight, common=_gain(common), common_loss=loss)
+
+
+def _pairs(confirmations: Sequence[Confirmation], weights: Sequence[float]) -> tuple[Pair, ...]:
+    """Over several workloads, the weighted geometric mean of their first pairs, and so on."""
+    if len(confirmations) == 1:
+        return confirmations[0].pairs
+
+    def mean(values: Iterator[float]) -> float:
+        return math.exp(statistics.fmean(list(map(math.log, values)), weights))
+
+    return tuple(
+        Pair(mean(p.before for p in pairs), mean(p.after for p in pairs), pairs[0].tuned_first)
+        for pairs in zip(*(each.pairs for each in confirmations), strict=False)
+    )
+
+
+def _gain(estimate: Estimate) -> Gain:
+    return Gain(estimate.value, (estimate.low, estimate.high))
+
+
+def _knob_trials(bed: Testbed) -> Iterator[KnobTrial]:
+    for trial in bed.trials.done:
+        purpose, outcome = trial.purpose, trial.outcome
+        if purpose.stage == "confirm" or not (purpose.launches or purpose.stage == "screen"):
+            yield KnobTrial(
+                number=trial.number,
+                stage=purpose.stage,
+                workload=purpose.workload,
+                knobs=purpose.knobs or bed.study.defaults,
+                status=outcome.status.value,
+                value=outcome.value if outcome.ok else None,
+                detail=outcome.detail,
+            )
+
+
+def _warnings(study: Study, found: Findings, result: Result) -> Iterator[str]:
+    for tuned in found.sizes.values():
+        yield from tuned.warnings
+    if study.launches is not None and len(found.sizes) < len(study.workloads):
+        yield "the budget or --starts left no room to tune launch sizes on every workload"
+    if found.out_of_time:
+        yield "the budget ran out before a winner could be confirmed"
+    if study.knobs and not result.search_starts:
+        yield "nothing but the default was tried. Allow more time, or more values"
+    if not (
+        study.check.output or study.check.files or study.check.command or study.check.fail_pattern
+    ):
+        yield "no result was checked, so a setting that gives wrong results could have won"
+    cells = [cell for row in result.settings[1:] for cell in row.cells.values()]
+    wrong = [cell for cell in cells if cell.status == Status.WRONG_OUTPUT]
+    if wrong and not any(cell.status == Status.OK for cell in cells):
+        yield (
+            f"every changed setting that ran changed the output ({wrong[0].detail}). If that is no "
+            "result, name the results with pattern under [check]; for rounding, give a tolerance"
+        )
+    if any(NO_SOLVER in cell.detail for cell in cells):
+        yield f"'{NO_SOLVER}' is MIOpen's way to say that {NO_SOLVER_MEANS}"
+    for name, choice in {"": result, **result.workloads}.items():
+        if choice.steady and choice.steady.interval[1] < 1 and choice.steady.speedup < _NOTICEABLE:
+            whose = f"the choice for {name}" if name else "the choice"
+            share = choice.steady.speedup
+            yield f"after warm-up, {whose} runs at {share:.0%} of the default's speed"
