@@ -26,8 +26,8 @@ def command(paths: tuple[Path, ...], output: Path) -> None:
     It works offline, makes no request, and holds no absolute paths. Traces are combined, as in
     `gridwright analyze`.
     """
-    if output.resolve() in {path.resolve() for path in paths}:
-        raise GridwrightError(f"{output}: the report would replace its own input; give another -o")
+    if output.exists() and output.suffix.lower() not in (".html", ".htm"):
+        raise GridwrightError(f"{output}: the report would replace it; give -o an .html file")
     if not output.parent.is_dir():
         raise GridwrightError(f"{output}: there is no folder {output.parent} to write it in")
     write_report(paths, output)

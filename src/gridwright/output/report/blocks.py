@@ -62,6 +62,7 @@ class Cell(Struct, frozen=True):
     colour: str = ""
     more: str = ""  # shown on request
     tone: Literal["", "good", "bad"] = ""
+    relative_time: float | None = None  # tints it as in a heat map
 
 
 class Column(Struct, frozen=True):
@@ -117,6 +118,7 @@ class Chart(Figure, frozen=True, kw_only=True):
     y_label: str
     places: Sequence[str]
     series: Sequence[Series]
+    notes: Sequence[str] = ()  # for each place, on hover
     shaded: Sequence[int] = ()  # places
     failed: Sequence[int] = ()
     from_zero: bool = False
@@ -142,6 +144,7 @@ class HeatMap(Figure, frozen=True, kw_only=True):
 class Lane(Struct, frozen=True):
     heading: str  # shared by neighbouring lanes
     name: str
+    depth: int  # the most rows that events which overlap may take
     count: int  # of the packed rows, which come lane by lane in order of start
 
 
@@ -155,6 +158,7 @@ class Packed(Struct, frozen=True):
 class Timeline(Figure, frozen=True, kw_only=True):
     x_label: str
     span_ns: int
+    opening_ns: tuple[int, int]  # the stretch that is shown first
     earliest_ns: int  # below 0 where the host began before the GPU
     lanes: Sequence[Lane]
     names: Sequence[Key]
@@ -198,8 +202,8 @@ def table(noun: str, *columns: Column) -> Table:
     return Table(noun, [column for column in columns if any(cell.text for cell in column.cells)])
 
 
-def number(value: float | None, template: str) -> Cell:
-    return Cell("") if value is None else Cell(template.format(value), value)
+def warnings(texts: Sequence[str]) -> list[Block]:
+    return [Text(text, "warning") for text in texts]
 
 
 def filled(*sections: Section) -> list[Section]:

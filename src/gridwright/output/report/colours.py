@@ -14,17 +14,20 @@ OTHER = "other"
 class Colours:
     by_kernel: dict[str, str]
     legend: list[Key]
+    by_group: bool
 
     def of(self, kernel: str) -> str:
         return self.by_kernel.get(kernel, OTHER)
 
 
-def colour_groups(groups: Sequence[Sequence[str]]) -> Colours:
-    """Groups, and the kernels in each, come costliest first. A sole group is split up."""
-    if len(groups) == 1:
-        groups = [[kernel] for kernel in groups[0]]
+def colour_kernels(groups: Sequence[Sequence[str]], kernels: Sequence[str]) -> Colours:
+    """Both come costliest first. Where one group would colour nearly all, kernels stand alone."""
+    by_group = len(groups) > 1 and len(groups[0]) <= len(PALETTE)
+    if not by_group:
+        groups = [[kernel] for kernel in kernels]
     coloured = list(zip(groups, PALETTE, strict=False))
     legend = [Key(listed(group, 2 if group[3:] else 3), colour) for group, colour in coloured]
     if len(groups) > len(PALETTE):
         legend.append(Key("Other kernels", OTHER))
-    return Colours({kernel: colour for group, colour in coloured for kernel in group}, legend)
+    by_kernel = {kernel: colour for group, colour in coloured for kernel in group}
+    return Colours(by_kernel, legend, by_group)

@@ -38,14 +38,15 @@ def frame_timeline(views: dict[str, View], colours: Colours) -> Timeline:
     )
     what = "frame" if framed else "stretch"
     caption = (
-        "The frame of median length in each traced run."
+        "The frame of median length in a traced run."
         if framed
         else f"The program has no regular frames, so this is up to {_SAMPLE} launches from the "
-        "middle of each traced run, which need not be the same work."
+        "middle of a traced run, which need not be the same work."
     )
     return pack_timeline(
         lanes,
         span,
+        opening=(0, span),
         title=f"One {what}, {' and '.join(views).lower()}",
         x_label=f"Time from the {what}'s start",
         caption=f"{caption} Tracing slows a program a little; the speed-up is measured without it.",

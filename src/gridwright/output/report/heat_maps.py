@@ -20,11 +20,12 @@ def heat_maps(kernels: Sequence[KernelResult]) -> list[Block]:
     if not maps:
         return []
     words = (
-        "Each figure is the time of the kernel's group at that size, with 1 for the untuned time: "
-        "blue is faster and orange slower. Where kernels overlap, it is a mean over all the sizes "
-        "that the others had meanwhile, so the chosen size need not show the lowest."
+        "Each number is the time of the kernel's group at that size, with 1 for the untuned time: "
+        "blue is faster and orange slower; blank sizes were not tried. Where kernels overlap, it "
+        "is a mean over all the sizes that the others had meanwhile, so the chosen size need "
+        "not show the lowest."
     )
-    return [Text(words, "quiet"), Gallery("kernels", maps)]
+    return [Text("Sizes tried", "heading"), Text(words, "quiet"), Gallery("kernels", maps)]
 
 
 def _heat_map(kernel: KernelResult) -> HeatMap:

@@ -6,55 +6,77 @@ from pathlib import Path
 
 from gridwright.analysis.wording import listed
 from gridwright.errors import GridwrightError
+from gridwright.formats.comparison import read_comparison
+from gridwright.formats.cost import read_costs
 from gridwright.formats.result import read_result
+from gridwright.formats.scan import read_scan
 from gridwright.formats.text import encoding_of
 from gridwright.output.report.blocks import Part
+from gridwright.output.report.comparison_part import comparison_part
+from gridwright.output.report.cost_part import cost_part
+from gridwright.output.report.scan_part import scan_part
 from gridwright.output.report.trace_part import trace_part
 from gridwright.output.report.tuning_part import tuning_part
 from gridwright.trace.reading import read_trace
+from gridwright.tuning import journal
 
-_KINDS = ("result",)
+_KINDS = ("result", "scan", "comparison", "cost")  # in a folder, each is in `<kind>.json`
 _STAMP = re.compile(r'"format"\s*:\s*"gridwright-(\w+)"')
 _LARGEST_DOCUMENT = 64 << 20
 
 
 def read_parts(paths: Sequence[Path], *, quick: bool) -> list[Part]:
-    """Results come in the order given. All traces are combined into one last part."""
+    """Results come in the order given, then all traces as one, then the costs of its kernels."""
     if not paths:
         raise GridwrightError("nothing to report on; name a trace or a folder of results")
-    parts, traces = [], []
-    for path in dict.fromkeys(paths):
-        documents = _documents_at(path)
-        parts += [tuning_part(read_result(file), file.parent, quick=quick) for _, file in documents]
-        if not documents:
+    documents: dict[Path, str] = {}
+    traces = []
+    for path in paths:
+        found = _documents_in(path) if path.is_dir() else _document_at(path)
+        documents |= found
+        if not found or any(path.glob("*.gwrec")):
             traces.append(path)
+    parts = [_part(file, kind, quick) for file, kind in documents.items() if kind != "cost"]
+    costs = [read_costs(file) for file, kind in documents.items() if kind == "cost"]
     if traces:
         subject = listed([path.resolve().name for path in traces])
-        parts.append(trace_part(read_trace(*traces), subject))
-    return parts
+        parts.append(trace_part(read_trace(*traces), subject, costs))
+    return [*parts, *map(cost_part, costs)]
 
 
-def _documents_at(path: Path) -> list[tuple[str, Path]]:
-    if path.is_dir():
-        found = [(kind, file) for kind in _KINDS if (file := path / f"{kind}.json").is_file()]
-        if not found and (path / "journal.jsonl").is_file():
-            raise GridwrightError(
-                f"{path}: its tuning has not finished. Give the same tune command to resume it"
-            )
-        return found
-    kind = _kind_of(path)
-    if kind and kind not in _KINDS:
-        raise GridwrightError(f"{path}: a {kind} has no report; name the folder that it is in")
-    return [(kind, path)] if kind else []
+def _part(file: Path, kind: str, quick: bool) -> Part:
+    if kind == "scan":
+        return scan_part(read_scan(file))
+    if kind == "comparison":
+        return comparison_part(read_comparison(file))
+    result = read_result(file)
+    pairs = [pair for choice in (result, *result.workloads.values()) for pair in choice.pairs]
+    if any(min(pair.before, pair.after) <= 0 for pair in pairs):
+        raise GridwrightError(f"{file}: not a valid result: an objective in `pairs` is not above 0")
+    return tuning_part(result, file.parent, quick=quick)
 
 
-def _kind_of(path: Path) -> str | None:
-    if not path.is_file() or path.stat().st_size > _LARGEST_DOCUMENT:
-        return None
-    with path.open("rb") as file:
-        head = file.read(64)
+def _documents_in(folder: Path) -> dict[Path, str]:
+    found = {file: kind for kind in _KINDS if (file := folder / f"{kind}.json").is_file()}
+    if not found and (folder / journal.FILE_NAME).is_file():
+        raise GridwrightError(
+            f"{folder}: the work in it has not finished. Give the same command again to resume it"
+        )
+    return found
+
+
+def _document_at(file: Path) -> dict[Path, str]:
+    if not file.is_file() or file.stat().st_size > _LARGEST_DOCUMENT:
+        return {}
+    with file.open("rb") as stream:
+        head = stream.read(64)
         encoding = encoding_of(head)
         if not head.decode(encoding, "ignore").lstrip().startswith("{"):
-            return None
-        stamp = _STAMP.search((head + file.read()).decode(encoding, "ignore"))
-    return stamp and stamp[1]
+            return {}
+        stamp = _STAMP.search((head + stream.read()).decode(encoding, "ignore"))
+    if stamp and stamp[1] not in _KINDS:
+        raise GridwrightError(
+            f"{file}: a {stamp[1]} has no report. Name a trace, or what tune, scan, compare or "
+            "cost left"
+        )
+    return {file: stamp[1]} if stamp else {}

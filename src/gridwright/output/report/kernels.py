@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from gridwright.analysis.results import Kernel, Summary
-from gridwright.analysis.wording import counted, percent, time_text
+from gridwright.analysis.wording import counted, listed, percent
+from gridwright.formats.cost import Costs
 from gridwright.output.analysis_sections import size_lines
 from gridwright.output.report.blocks import (
     Bar,
@@ -13,36 +14,20 @@ from gridwright.output.report.blocks import (
     Column,
     Missing,
     Text,
-    number,
     table,
 )
-from gridwright.output.report.colours import OTHER, Colours, colour_groups
-from gridwright.vendors.names import demangled
+from gridwright.output.report.cells import name_cell, number, share_cells, time_cell
+from gridwright.output.report.colours import OTHER, Colours, colour_kernels
+from gridwright.output.report.cost_part import cost_column
 from gridwright.vendors.terms import terms_of
 
 _BARS = 7
+_NAMES = 6
 
 
 def summary_colours(summary: Summary) -> Colours:
     groups = [kernels for kernels, _ in _ranked_groups(summary)]
-    return colour_groups(groups or [[kernel.name] for kernel in summary.kernels])
-
-
-def time_cell(nanoseconds: float | None) -> Cell:
-    return Cell("") if nanoseconds is None else Cell(time_text(nanoseconds), nanoseconds)
-
-
-def name_cell(name: str, full_name: str, colours: Colours) -> Cell:
-    full = demangled(full_name)
-    return Cell(name, colour=colours.of(name), more="" if full == name else full)
-
-
-def share_cells(percents: Sequence[float | None]) -> list[Cell]:
-    largest = max(filter(None, percents), default=1)
-    return [
-        Cell("") if share is None else Cell(f"{share:.1f}%", share, max(share / largest, 0))
-        for share in percents
-    ]
+    return colour_kernels(groups, [kernel.name for kernel in summary.kernels])
 
 
 def share_bars(title: str, shares: dict[str, float], colours: Colours) -> Bars:
@@ -55,8 +40,7 @@ def share_bars(title: str, shares: dict[str, float], colours: Colours) -> Bars:
     return Bars(title=title, bars=bars)
 
 
-def kernel_blocks(summary: Summary, colours: Colours, extra: Sequence[Column]) -> list[Block]:
-    """`extra` columns have a cell for each of the summary's kernels."""
+def kernel_blocks(summary: Summary, colours: Colours, costs: Sequence[Costs]) -> list[Block]:
     kernels = summary.kernels
     if not kernels:
         return []
@@ -68,16 +52,23 @@ def kernel_blocks(summary: Summary, colours: Colours, extra: Sequence[Column]) -
             Column("Kernel", "name", [name_cell(k.name, k.full_name, colours) for k in kernels]),
             *timed,
             Column("Launches", "number", [number(k.launches, "{:,}") for k in kernels]),
-            *extra,
+            cost_column(kernels, costs),
             *_counter_columns(summary),
             Column("Grid × block", "number", sizes, "blocks in the grid × threads in a block"),
             Column("Registers", "number", [number(k.registers, "{}") for k in kernels]),
-            Column("Shared", "number", [number(k.shared_bytes or None, "{:,} B") for k in kernels]),
+            Column(
+                "Shared memory",
+                "number",
+                [number(k.shared_bytes or None, "{:,} B") for k in kernels],
+            ),
         )
     ]
     if summary.resource_metric is None and summary.lockstep is None:
         recording = terms_of(summary.vendor).counter_recording
         blocks.append(Missing("Resource share and lockstep need hardware counters:", recording))
+    if not costs and summary.vendor != "amd":
+        words = "True cost needs a measurement of its own; give its folder beside the trace:"
+        blocks.append(Missing(words, "gridwright cost -o DIR -- PROGRAM"))
     return blocks
 
 
@@ -89,8 +80,7 @@ def overlap_blocks(summary: Summary, colours: Colours) -> list[Block]:
         return [Text("No two kernels overlap for long, so each can be tuned alone.")]
     own_time = {kernel.name: kernel.time_ns for kernel in summary.kernels}
     at_once = [sum(map(own_time.__getitem__, kernels)) / max(busy, 1) for kernels, busy in joint]
-    whole = len(summary.groups) > 1
-    names = [Cell(", ".join(each), colour=colours.of(each[0]) * whole) for each, _ in joint]
+    names = [_group_cell(kernels, colours) for kernels, _ in joint]
     alone = len(summary.groups) - len(joint)
     return [
         Text(
@@ -111,6 +101,12 @@ def overlap_blocks(summary: Summary, colours: Colours) -> list[Block]:
     ]
 
 
+def _group_cell(kernels: Sequence[str], colours: Colours) -> Cell:
+    colour = colours.of(kernels[0]) if colours.by_group else ""
+    more = "\n".join(kernels) if len(kernels) > _NAMES else ""
+    return Cell(listed(kernels, _NAMES), colour=colour, more=more)
+
+
 def _ranked_groups(summary: Summary) -> list[tuple[list[str], int]]:
     rank = {kernel.name: place for place, kernel in enumerate(summary.kernels)}
     groups = sorted(summary.groups, key=lambda group: -group.busy_ns)
@@ -121,7 +117,7 @@ def _time_columns(kernels: Sequence[Kernel]) -> list[Column]:
     return [
         Column("Share of time", "number", share_cells([k.time_percent for k in kernels])),
         Column("Time", "number", [time_cell(kernel.time_ns) for kernel in kernels]),
-        Column("A launch", "number", [time_cell(k.time_ns / k.launches) for k in kernels]),
+        Column("Mean", "number", [time_cell(k.time_ns / k.launches) for k in kernels]),
     ]
 
 

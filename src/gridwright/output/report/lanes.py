@@ -25,6 +25,9 @@ from gridwright.trace.model import (
 )
 
 _MOST_STREAMS = 48  # over all GPUs; the least busy share a lane
+_FEW_STREAMS = 16  # beyond these, streams that do next to nothing share a lane too
+_NEXT_TO_NOTHING = 0.001  # of a GPU's work
+_GPU_DEPTH, _HOST_DEPTH = 8, 4
 _MOST_DETAILS = 50_000
 _MOST_OTHER_CALLS = 200_000
 _OTHER_COPY = Key("Copy", "memory", "thin")
@@ -55,6 +58,7 @@ class Events(NamedTuple):
 class Track(NamedTuple):
     heading: str
     name: str
+    depth: int
     events: Events  # in order of start
 
 
@@ -87,7 +91,7 @@ class Lanes:
         for index, rows in devices:
             own = events.take(rows)
             for name, chosen in _streams(process[rows], stream[rows], own.end - own.start, most):
-                self._add(heading(index), name, own.take(chosen))
+                self._add(heading(index), name, _GPU_DEPTH, own.take(chosen))
 
     def add_host(self, view: View, origin: int, span: int) -> None:
         """The ranges and calls that touch the GPU's stretch of time."""
@@ -96,7 +100,7 @@ class Lanes:
         def add(name: str, table: Calls | Ranges, colour: str) -> None:
             table = table.take((table.end > origin) & (table.start < origin + span))
             names = self._named(table.name, lambda label: Key(_at(trace.labels, label), colour))
-            self._add("Host", name, _events(table, origin, names))
+            self._add("Host", name, _HOST_DEPTH, _events(table, origin, names))
 
         if trace.ranges:
             add("Ranges", trace.ranges, "range")
@@ -108,10 +112,10 @@ class Lanes:
             else:
                 self.omissions.append(f"{others:,} host calls that are not waits are left out.")
 
-    def _add(self, heading: str, name: str, events: Events) -> None:
+    def _add(self, heading: str, name: str, depth: int, events: Events) -> None:
         if len(events.start):
             order = np.argsort(events.start, kind="stable")
-            self.tracks.append(Track(heading, name, events.take(order)))
+            self.tracks.append(Track(heading, name, depth, events.take(order)))
 
     def _work(self, view: View, table: Work, origin: int) -> Events:
         def kernel(name: int) -> Key:
@@ -158,13 +162,15 @@ def _events(
 
 def _streams(process: Ints, stream: Ints, duration: Ints, most: int) -> Iterator[tuple[str, Ints]]:
     example, lane = distinct_rows(process, stream)
-    crowded = len(example) > most
-    busiest = np.argsort(-np.bincount(lane, duration), kind="stable")[: most - crowded]
-    shared = len(example)
+    work, shared = np.bincount(lane, duration), len(example)
+    busiest = np.argsort(-work, kind="stable")
+    if shared > _FEW_STREAMS:
+        busiest = busiest[work[busiest] >= _NEXT_TO_NOTHING * work.sum()]
+    busiest = busiest[:most]
     for number, rows in rows_by(np.where(np.isin(lane, busiest), lane, shared)):
         own = stream[rows[0]]
         name = "Stream not known" if own == UNKNOWN else f"Stream {own}"
-        if number == shared:
+        if number == shared and shared - len(busiest) > 1:
             name = f"{shared - len(busiest):,} more streams"
         elif process[example].min() != process[example].max():
             name = f"PID {process[rows[0]]}, {name.lower()}"

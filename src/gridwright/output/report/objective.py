@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gridwright.formats.job import Objective
+from gridwright.output.parts import number_text
+from gridwright.output.report.blocks import Cell
 from gridwright.output.text import duration
 
 _NUMBER_OR_SPACE = re.compile(r"\([^()]*\)|\\s[*+?]?|\\b|[:=^$]| [*+]")
@@ -21,7 +23,10 @@ class Measure:
     def text(self, value: float) -> str:
         if self.in_seconds:
             return duration(value)
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return number_text(value)
+
+    def cell(self, value: float | None) -> Cell:
+        return Cell("") if value is None else Cell(self.text(value), value)
 
     def axis(self, values: Sequence[float]) -> tuple[str, float]:
         """An axis' label, and what to divide the values by."""
@@ -41,5 +46,5 @@ def measure_of(objective: Objective) -> Measure:
     if objective.pattern is None:
         return Measure("Wall time", objective.maximize, in_seconds=True)
     words = " ".join(_NUMBER_OR_SPACE.sub(" ", objective.pattern).split())
-    name = words if _PLAIN_WORDS.fullmatch(words) else "Objective, in the program's unit"
+    name = words if _PLAIN_WORDS.fullmatch(words) else "Objective (program's unit)"
     return Measure(name, objective.maximize, in_seconds=False)

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from gridwright.output.text import printable
+from gridwright.vendors.device import Device
 
 ELIDED = "…/"
 _PATH_START = r"(?:(?<![\w./~<>)\]}*+?\\…-])|(?<=-[A-Z])|(?<=file://))"
@@ -22,6 +24,12 @@ def shown_path(path: str | Path) -> str:
     if here.parent != here and whole.is_relative_to(here) and not Path.home().is_relative_to(here):
         return f"{os.curdir}/{whole.relative_to(here)}"
     return ELIDED + whole.name
+
+
+def subject_text(command: Sequence[str], device: Device | None) -> str:
+    """What ran, and on which card."""
+    line = shlex.join(Path(word).name if word.startswith("/") else word for word in command)
+    return f"{line} on {device.name}" if device and device.name else line
 
 
 def without_folders(data: Any, inputs: Iterable[Path]) -> Any:

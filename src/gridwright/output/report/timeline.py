@@ -13,7 +13,9 @@ from gridwright.trace.model import Ints
 MOST_BARS = 1_250_000  # at up to 12 bytes each in the file
 
 
-def pack_timeline(lanes: Lanes, span: int, *, title: str, x_label: str, caption: str) -> Timeline:
+def pack_timeline(
+    lanes: Lanes, span: int, *, opening: tuple[int, int], title: str, x_label: str, caption: str
+) -> Timeline:
     whole = [track.events for track in lanes.tracks]
     kept, grain = thin(whole, span, MOST_BARS)
     omissions = list(dict.fromkeys(lanes.omissions))
@@ -29,9 +31,10 @@ def pack_timeline(lanes: Lanes, span: int, *, title: str, x_label: str, caption:
         legend=lanes.legend,
         x_label=x_label,
         span_ns=max(span, 1),
+        opening_ns=opening,
         earliest_ns=earliest,
         lanes=[
-            Lane(track.heading, track.name, len(events.start))
+            Lane(track.heading, track.name, track.depth, len(events.start))
             for track, events in zip(lanes.tracks, kept, strict=True)
         ],
         names=lanes.names,

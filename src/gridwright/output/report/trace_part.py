@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from gridwright.analysis.results import Finding, Summary
 from gridwright.analysis.selection import Selection, View, narrow, work_of
 from gridwright.analysis.summary import summarize
-from gridwright.analysis.timeline import timelines
+from gridwright.analysis.timeline import Timeline, timelines
 from gridwright.analysis.wording import percent, time_text
+from gridwright.formats.cost import Costs
 from gridwright.output.analysis_sections import overview
 from gridwright.output.report.blocks import (
     Advice,
@@ -24,17 +25,16 @@ from gridwright.output.report.blocks import (
     Section,
     Text,
     filled,
-    number,
     table,
+    warnings,
 )
+from gridwright.output.report.cells import number, share_cells, time_cell
 from gridwright.output.report.colours import Colours
 from gridwright.output.report.kernels import (
     kernel_blocks,
     overlap_blocks,
     share_bars,
-    share_cells,
     summary_colours,
-    time_cell,
 )
 from gridwright.output.report.lanes import Lanes
 from gridwright.output.report.timeline import pack_timeline
@@ -47,12 +47,13 @@ _SERIALISED = (
 )
 
 
-def trace_part(trace: Trace, subject: str) -> Part:
+def trace_part(trace: Trace, subject: str, costs: Sequence[Costs]) -> Part:
     summary, view = summarize(trace), narrow(trace, Selection())
     colours = summary_colours(summary)
-    uses = [] if summary.serialised else _uses_of_time(view)
+    gpus = list(timelines(view))
+    uses = [] if summary.serialised else _uses_of_time(trace, gpus)
     findings = [advice(finding, summary) for finding in summary.findings]
-    opening: list[Block] = [Text(warning, "warning") for warning in summary.warnings]
+    opening = warnings(summary.warnings)
     if summary.kernels or findings:
         first = findings[:1] or _without_findings(summary)
         columns = _breakdown(summary, uses, colours), [Text("What to do first", "heading"), *first]
@@ -66,8 +67,8 @@ def trace_part(trace: Trace, subject: str) -> Part:
         opening=opening,
         sections=filled(
             Section("More findings", findings[1:]),
-            Section("Timeline", [_timeline(view, colours)]),
-            Section("Kernels", kernel_blocks(summary, colours, [])),
+            Section("Timeline", [_timeline(view, gpus, colours)]),
+            Section("Kernels", kernel_blocks(summary, colours, costs)),
             Section("Overlap", overlap_blocks(summary, colours)),
             Section("Phases", _phases(summary)),
             Section("Notes", _notes(summary)),
@@ -88,17 +89,17 @@ def advice(finding: Finding, summary: Summary) -> Advice:
     )
 
 
-def _uses_of_time(view: View) -> list[Bar]:
+def _uses_of_time(trace: Trace, gpus: Sequence[Timeline]) -> list[Bar]:
     """Over the same stretch that the findings' shares are of."""
     computing = busy = whole = 0
-    for timeline in timelines(view):
+    for timeline in gpus:
         computing += timeline.computing.length
         busy += timeline.busy.length
         whole += timeline.window.length
     uses = (
         ("Running kernels", computing, "computing"),
         ("Only moving memory", busy - computing, "memory"),
-        ("Idle" if view.trace.copies is not None else "Idle or copying", whole - busy, "idle"),
+        ("Idle" if trace.copies is not None else "Idle or copying", whole - busy, "idle"),
     )
     return [Bar(name, time, percent(time, whole), colour) for name, time, colour in uses if time]
 
@@ -133,19 +134,19 @@ def _breakdown(summary: Summary, uses: Sequence[Bar], colours: Colours) -> list[
 
 
 def _without_findings(summary: Summary) -> list[Block]:
-    scope = " that this trace can show" if summary.unchecked else ""
-    blocks: list[Block] = [Text(f"None of the usual causes of lost time{scope} is present.")]
-    if summary.unchecked:
-        blocks.append(Missing("A fuller recording shows more:", summary.unchecked[0].recording))
+    blocks: list[Block] = [Text("This trace shows none of the usual causes of lost time.")]
     if summary.vendor != "amd":
         blocks += [
             Text("Other launch sizes may still be faster. Only measuring can tell by how much:"),
             Command("gridwright tune -- PROGRAM"),
         ]
+    if summary.unchecked:
+        words = "Some causes could not be checked. For those, record with"
+        blocks.append(Missing(words, summary.unchecked[0].recording))
     return blocks
 
 
-def _timeline(view: View, colours: Colours) -> Block:
+def _timeline(view: View, gpus: Sequence[Timeline], colours: Colours) -> Block:
     trace = view.trace
     if view.origin is None:
         recording = terms_of(trace.vendor).full_recording
@@ -160,9 +161,13 @@ def _timeline(view: View, colours: Colours) -> Block:
     lanes = Lanes(colours)
     lanes.add_gpus(view, view.origin, heading)
     lanes.add_host(view, view.origin, span)
+    windows = [timeline.window for timeline in gpus if timeline.window.length]
+    first = min((int(window.start[0]) for window in windows), default=view.origin) - view.origin
+    last = max((int(window.end[-1]) - view.origin for window in windows), default=span)
     return pack_timeline(
         lanes,
         span,
+        opening=(first, last),
         title="What ran when",
         x_label="Time from the first GPU work",
         caption="Where bars are thinner than a pixel, paler means less busy.",

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gridwright.formats.result import KernelResult
-from gridwright.output.report.blocks import Block, Cell, Column, number, table
-from gridwright.output.report.colours import Colours, colour_groups
-from gridwright.output.report.kernels import name_cell, share_cells, time_cell
+from gridwright.output.report.blocks import Block, Cell, Column, table
+from gridwright.output.report.cells import name_cell, number, share_cells, time_cell
+from gridwright.output.report.colours import Colours, colour_kernels
 
 _FREEDOMS = {
     "free": "grid and block",
@@ -22,7 +22,7 @@ def kernel_colours(kernels: Sequence[KernelResult]) -> Colours:
     for kernel in kernels:
         groups[kernel.group].append(kernel)
     ranked = sorted(groups.values(), key=lambda group: -sum(kernel.share for kernel in group))
-    return colour_groups([[kernel.name for kernel in group] for group in ranked])
+    return colour_kernels([[k.name for k in group] for group in ranked], [k.name for k in kernels])
 
 
 def changed_kernels(kernels: Sequence[KernelResult], colours: Colours) -> list[Block]:
@@ -38,14 +38,19 @@ def changed_kernels(kernels: Sequence[KernelResult], colours: Colours) -> list[B
             "blocks in the grid × threads in a block" + "; * follows the data" * follows,
         ),
         Column("Size after", "number", [Cell(str(kernel.after)) for kernel in changed]),
-        Column("Launch before", "number", [time_cell(k.time_before_ns) for k in changed]),
-        Column("Launch after", "number", [time_cell(k.time_after_ns) for k in changed]),
+        Column(
+            "Time before",
+            "number",
+            [time_cell(k.time_before_ns) for k in changed],
+            "of one launch, on average",
+        ),
+        Column("Time after", "number", [time_cell(k.time_after_ns) for k in changed]),
         Column(
             "Group's gain",
             "number",
             [number(kernel.group_gain, "{:.2f}×") for kernel in changed],
-            "kernels that run at the same time are tuned as a group, and one of them may get "
-            "slower to let the others finish sooner",
+            "from one traced run of each. Kernels that overlap are tuned as a group, in which one "
+            "may get slower to let the others finish sooner",
         ),
     )
     return [table("kernels", *columns)] if changed else []

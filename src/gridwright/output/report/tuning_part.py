@@ -1,8 +1,6 @@
 """A tuning result: the gain, why to believe it, and how to apply it."""
 
-import shlex
 import statistics
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,10 +18,17 @@ from gridwright.output.report.blocks import (
     Section,
     Text,
     filled,
+    warnings,
 )
 from gridwright.output.report.heat_maps import heat_maps
 from gridwright.output.report.objective import Measure, measure_of
-from gridwright.output.report.privacy import ELIDED, shown_path
+from gridwright.output.report.privacy import ELIDED, shown_path, subject_text
+from gridwright.output.report.study import (
+    changed_knobs,
+    chosen_knobs,
+    settings_blocks,
+    workload_blocks,
+)
 from gridwright.output.report.tuned_kernels import changed_kernels, kernel_colours, left_kernels
 from gridwright.output.report.tuning_recordings import recording_blocks
 from gridwright.output.report.tuning_runs import confirmation, journal_blocks, search_progress
@@ -37,32 +42,31 @@ def tuning_part(result: Result, folder: Path, *, quick: bool) -> Part:
     measure = _FRAME_TIME if result.replay else measure_of(result.objective)
     colours = kernel_colours(result.kernels)
     frame, findings = recording_blocks(result, folder, colours, quick=quick)
-    card = f" on {result.device.name}" if result.device and result.device.name else ""
     return Part(
         kind="Replayed tuning" if result.replay else "Tuning",
-        subject=command_text(result.command) + card,
+        subject=subject_text(
+            [Path(result.study).name] if result.study else result.command, result.device
+        ),
         headline=_headline(result),
         lead=_lead(result),
         caveat=_replay_caveat(result) if result.replay else "",
         opening=[
-            *(Text(warning, "warning") for warning in result.warnings),
+            *warnings(result.warnings),
             Facts(_facts(result, measure)),
             Columns([_applying(result, folder), _checking(result.check)]),
             *frame,
         ],
         sections=filled(
-            Section("Changes", changed_kernels(result.kernels, colours)),
+            Section("Changes", [*chosen_knobs(result), *changed_kernels(result.kernels, colours)]),
+            Section("Workloads", workload_blocks(result)),
             Section("Untouched", left_kernels(result.kernels, colours)),
             Section("Confirmation", confirmation(result, measure)),
+            Section("Settings", settings_blocks(result, measure)),
             Section("Search", [*search_progress(result), *heat_maps(result.kernels)]),
             Section("Still to gain", findings),
             Section("Starts", journal_blocks(folder, measure)),
         ),
     )
-
-
-def command_text(command: Sequence[str]) -> str:
-    return shlex.join(Path(word).name if word.startswith("/") else word for word in command)
 
 
 def _digits(choice: Choice) -> int:
@@ -74,7 +78,7 @@ def _headline(result: Result) -> str:
     if result.verdict != "faster":
         return "No gain was confirmed"
     gain = f"{result.speedup:.{_digits(result)}f}× faster"
-    return f"{gain} in a replay" if result.replay else f"{gain}, with the output check passed"
+    return f"{gain} in a replay" if result.replay else f"{gain}, and the output check passed"
 
 
 def _lead(result: Result) -> str:
@@ -105,6 +109,14 @@ def _facts(result: Result, measure: Measure) -> list[Fact]:
         tuned = "Tuned" if result.verdict == "faster" else "Best candidate"
         facts.append(Fact("Untuned", measure.text(before), measure.name))
         facts.append(Fact(tuned, measure.text(after), measure.name))
+    if result.steady:
+        interval = "95% interval {:.2f}× to {:.2f}×".format(*result.steady.interval)
+        facts.append(Fact("Steady state", f"{result.steady.speedup:.2f}×", interval))
+    if result.knobs:
+        changed = f"{len(changed_knobs(result, result.defaults))} of {len(result.knobs)}"
+        facts.append(
+            Fact("Knobs changed", changed, f"{counted(len(result.settings), 'setting')} tried")
+        )
     if result.kernels:
         changed = f"{len(result.launches)} of {len(result.kernels)}"
         facts.append(Fact("Kernels changed", changed, "launch sizes only"))
@@ -130,9 +142,12 @@ def _checking(check: CheckSummary | None) -> list[Block]:
     blocks: list[Block] = [Text("How the output was checked", "heading")]
     if check is None:
         return [*blocks, Text("It was not: no program ran, so there was no output.")]
-    blocks.append(Text(f"Each run was checked by {check.method}."))
+    blocks.append(Text(f"Every tuned run was checked: {check.method}."))
     compared = [text for text in check.compared if text != check.method]
-    for label, texts in (("Had to stay the same:", compared), ("Ignored:", check.ignored)):
+    for label, texts in (
+        ("Had to stay the same:", compared),
+        ("Ignored (# is any number):", check.ignored),
+    ):
         if texts:
             blocks += [Text(label, "quiet"), Items(texts, verbatim=True)]
     return [*blocks, Text("A passed check is evidence on the inputs tried, not a proof.", "quiet")]

@@ -14,23 +14,35 @@ from gridwright.output.report.blocks import (
     Series,
     Table,
     Text,
-    number,
     table,
 )
-from gridwright.output.report.kernels import time_cell
+from gridwright.output.report.cells import number, time_cell
 from gridwright.output.report.objective import Measure
+from gridwright.output.report.study import setting_text
 from gridwright.tuning.journal import FILE_NAME, Blame, Purpose, Trial, read_journal
 
+_REUSED = " The default was too slow to repeat, so its one run stands in every pair."
 
-def confirmation(choice: Choice, measure: Measure) -> list[Block]:
+
+def confirmation(result: Result, measure: Measure) -> list[Block]:
+    if not result.workloads:
+        return _confirmation(result, measure, "Fresh pairs, untuned against tuned")
+    return [
+        block
+        for name, choice in result.workloads.items()
+        for block in _confirmation(choice, measure, f"{name}: fresh pairs with its own best choice")
+    ]
+
+
+def _confirmation(choice: Choice, measure: Measure, title: str) -> list[Block]:
     pairs = choice.pairs
     if not pairs:
         return []
     tuned = "Tuned" if choice.verdict == "faster" else "Candidate"
     label, scale = measure.axis([pair.before for pair in pairs])
     chart = Chart(
-        title="Fresh pairs, untuned against tuned",
-        caption=measure.direction,
+        title=title,
+        caption=measure.direction + _REUSED * choice.default_reused,
         x_label="Pair",
         y_label=label,
         places=numbered(len(pairs)),
@@ -79,7 +91,7 @@ def journal_blocks(folder: Path, measure: Measure) -> list[Block]:
         Column("Purpose", "text", [_purpose_cell(trial.purpose) for trial in trials]),
         Column("Outcome", "text", [_outcome_cell(trial) for trial in trials]),
         Column("Traced to", "text", [Cell(blamed.get(trial.number, "")) for trial in trials]),
-        Column(measure.name, "number", [value_cell(t.outcome.value, measure) for t in trials]),
+        Column(measure.name, "number", [measure.cell(t.outcome.value) for t in trials]),
         Column("Took", "number", [time_cell(1e9 * trial.outcome.seconds) for trial in trials]),
     )
     words = "Every start of the program."
@@ -92,10 +104,6 @@ def numbered(count: int) -> list[str]:
     return [str(place) for place in range(1, count + 1)]
 
 
-def value_cell(value: float | None, measure: Measure) -> Cell:
-    return Cell("") if value is None else Cell(measure.text(value), value)
-
-
 def _pair_table(pairs: Sequence[Pair], measure: Measure, tuned: str) -> Table:
     ratios = [p.after / p.before if measure.maximize else p.before / p.after for p in pairs]
     firsts = [Cell(tuned.lower() if pair.tuned_first else "untuned") for pair in pairs]
@@ -103,14 +111,14 @@ def _pair_table(pairs: Sequence[Pair], measure: Measure, tuned: str) -> Table:
         "pairs",
         Column("Pair", "number", [number(place + 1, "{}") for place in range(len(pairs))]),
         Column("Ran first", "text", firsts),
-        Column("Untuned", "number", [value_cell(pair.before, measure) for pair in pairs]),
-        Column(tuned, "number", [value_cell(pair.after, measure) for pair in pairs]),
+        Column("Untuned", "number", [measure.cell(pair.before) for pair in pairs]),
+        Column(tuned, "number", [measure.cell(pair.after) for pair in pairs]),
         Column("Speed-up", "number", [number(ratio, "{:.3f}×") for ratio in ratios]),
     )
 
 
 def _purpose_cell(purpose: Purpose) -> Cell:
-    knobs = ", ".join(f"{name} = {value}" for name, value in purpose.knobs.items())
+    knobs = setting_text(purpose.knobs)
     sizes = "\n".join(f"{name}: {size}" for name, size in purpose.launches.items())
     words = "; ".join(filter(None, [purpose.note, knobs]))
     return Cell(words or "launch sizes" * bool(sizes), more=sizes)

@@ -48,6 +48,7 @@ export interface Cell {
   colour: string;
   more: string;
   tone: "" | "good" | "bad";
+  relative_time: number | null;
 }
 
 export interface Column {
@@ -66,7 +67,7 @@ export interface Table {
 export interface Key {
   text: string;
   colour: string;
-  shape: "box" | "thin" | "dashed" | "ring" | "cross";
+  shape: "box" | "thin" | "line" | "dashes" | "dashed" | "ring" | "cross";
 }
 
 export interface Figure {
@@ -95,6 +96,7 @@ export interface Chart extends Figure {
   y_label: string;
   places: string[];
   series: Series[];
+  notes: string[];
   shaded: number[];
   failed: number[];
   from_zero: boolean;
@@ -127,8 +129,9 @@ export interface Timeline extends Figure {
   type: "Timeline";
   x_label: string;
   span_ns: number;
+  opening_ns: [number, number];
   earliest_ns: number;
-  lanes: { heading: string; name: string; count: number }[];
+  lanes: { heading: string; name: string; depth: number; count: number }[];
   names: Key[];
   details: string[];
   step: Packed;

@@ -20,7 +20,7 @@ export function chart(block, scope) {
   const keys = block.series.map(({ name, colour, style }) => ({
     text: name,
     colour,
-    shape: style === "level" ? "dashed" : style === "points" ? "box" : "thin",
+    shape: style === "level" ? "dashes" : style === "points" ? "box" : "line",
   }));
   /** @type {Plot.AlignedData} */
   const data = [block.places.map((_, index) => index), ...block.series.map((each) => each.values)];
@@ -153,5 +153,6 @@ function describe(plot, block) {
   });
   const failed = block.failed.includes(place) ? "Failed" : "";
   const { x, y } = plot.over.getBoundingClientRect();
-  showTip([`${block.x_label}: ${block.places[place]}`, ...lines, failed], x + left, y + top);
+  const title = block.notes[place] ?? `${block.x_label}: ${block.places[place]}`;
+  showTip([title, ...lines, failed], x + left, y + top);
 }

@@ -4,6 +4,8 @@
 /** @typedef {CanvasRenderingContext2D} Pen */
 import { themed } from "./theme.js";
 
+const FULL_HEAT_AT = 3; // times faster or slower
+
 export function font(weight = 400, size = 12) {
   return `${weight} ${size}px ${themed("sans")}`;
 }
@@ -68,10 +70,17 @@ export function mixed(from, to, share) {
   return `#${mix.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }
 
+/** The hue for a time, with 1 for no change, and how much of it to use.
+ * @param {number} relativeTime @returns {[string, number]} */
+export function heat(relativeTime) {
+  const lean = Math.log(relativeTime) / Math.log(FULL_HEAT_AT);
+  return [lean < 0 ? "blue" : "orange", Math.min(Math.abs(lean), 1) ** 0.7];
+}
+
 /** Black or white, whichever reads better on a colour. @param {string} colour */
 export function inkOn(colour) {
   const [red, green, blue] = channels(colour).map((value) => (value / 255) ** 2.2);
-  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.19 ? "#000000" : "#ffffff";
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.22 ? "#000000" : "#ffffff";
 }
 
 /** @param {Pen} pen @param {Omit<Key, "text">} key @param {number[]} box x, y, width, height */
@@ -81,7 +90,10 @@ export function mark(pen, { colour, shape }, [x, y, width, height]) {
   pen.lineWidth = shape === "ring" ? 2.5 : 1.5;
   if (shape === "box") pen.fillRect(x, y, width, height);
   else if (shape === "thin") pen.fillRect(x, y + height / 4, width, height / 2);
-  else if (shape === "cross") {
+  else if (shape === "line" || shape === "dashes") {
+    pen.setLineDash(shape === "dashes" ? [3, 1.5] : []);
+    pen.stroke(new Path2D(`M${x} ${y + height / 2}h${width}`));
+  } else if (shape === "cross") {
     pen.stroke(new Path2D(`M${x} ${y}l${width} ${height}m0 ${-height}l${-width} ${height}`));
   } else {
     pen.setLineDash(shape === "dashed" ? [3, 2] : []);

@@ -17,7 +17,6 @@
  */
 
 const MOST_ROWS = 96;
-const DEEPEST = 8;
 // Neighbours in a graph overlap by nanoseconds, which is no reason for another row.
 const SLACK = 0.05;
 
@@ -27,9 +26,9 @@ export async function unpackEvents(block) {
   const [start, end, name, detail] = await Promise.all(
     [block.step, block.duration, block.name, block.detail].map((packed) => unpack(packed, count)),
   );
-  const depth = Math.max(Math.min(Math.floor(MOST_ROWS / block.lanes.length), DEEPEST), 1);
+  const room = Math.max(Math.floor(MOST_ROWS / block.lanes.length), 1);
   let first = 0;
-  const rows = block.lanes.flatMap(({ count }, lane) => {
+  const rows = block.lanes.flatMap(({ count, depth }, lane) => {
     let time = block.earliest_ns;
     for (let event = first; event < first + count; event++) {
       time += start[event];
@@ -37,7 +36,10 @@ export async function unpackEvents(block) {
       end[event] += time;
     }
     first += count;
-    return stack(start, end, [first - count, first], depth).map((row) => ({ ...row, lane }));
+    return stack(start, end, [first - count, first], Math.min(depth, room)).map((row) => ({
+      ...row,
+      lane,
+    }));
   });
   return { start, end, name: new Uint32Array(name), detail: new Uint32Array(detail), rows };
 }

@@ -1,13 +1,12 @@
 /** @import { HeatMap, Scope, Tile } from "./blocks" */
 import { hideTip, showTip } from "./dom.js";
-import { inkOn, mark, mixed, penFor, pointIn, widest, write } from "./drawing.js";
+import { heat, inkOn, mark, mixed, penFor, pointIn, widest, write } from "./drawing.js";
 import { figure, picture } from "./figure.js";
 import { themed } from "./theme.js";
 
 const TOP = 38;
 const ROW = 22;
 const WIDEST_TILE = 64;
-const FULL_COLOUR_AT = 3; // times faster or slower
 
 /** @param {HeatMap} block @param {Scope} scope */
 export function heatMap(block, scope) {
@@ -64,9 +63,8 @@ function drawTile(pen, tile, box) {
   const [x, y, width, height] = box;
   const [middleX, middleY] = [x + width / 2, y + height / 2];
   const time = tile.relative_time;
-  const lean = Math.log(time ?? 1) / Math.log(FULL_COLOUR_AT);
-  const strength = Math.min(Math.abs(lean), 1) ** 0.7;
-  const fill = mixed(themed("wash"), themed(lean < 0 ? "blue" : "orange"), 0.85 * strength);
+  const [hue, strength] = heat(time ?? 1);
+  const fill = mixed(themed("wash"), themed(hue), 0.7 * strength);
   pen.fillStyle = fill;
   pen.fillRect(x, y, width, height);
   if (time === null) mark(pen, { colour: "bad", shape: "cross" }, [middleX - 4, middleY - 4, 8, 8]);

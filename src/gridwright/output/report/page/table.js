@@ -1,14 +1,16 @@
 /** @import { Cell, Column, Scope, Table } from "./blocks" */
 import { button, element, searchBox, statusLine } from "./dom.js";
+import { heat } from "./drawing.js";
 
 const FIRST_ROWS = 12;
+const FEWEST_TO_FILTER = 10;
 const MORE_ROWS = 500;
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** A table that can be sorted, and filtered if it is long. @param {Table} block @param {Scope} scope */
 export function table({ noun, columns }, scope) {
   const all = (columns[0]?.cells ?? []).map((_, row) => row);
-  const long = all.length > FIRST_ROWS + 3;
+  const long = all.length > FIRST_ROWS + 4;
   /** @type {(row: number) => boolean} */
   let wanted = () => true;
   let order = all;
@@ -50,6 +52,7 @@ export function table({ noun, columns }, scope) {
     body.replaceChildren(...rows.slice(0, limit).map((row) => element("tr", "", ...cellsOf(row))));
     clear.hidden = rows.length === all.length;
     status.textContent = clear.hidden ? "" : `${rows.length} of ${all.length} ${noun}`;
+    tools.hidden = search.hidden && clear.hidden;
     more.hidden = rows.length <= limit;
     more.textContent =
       rows.length > limit + MORE_ROWS
@@ -60,7 +63,7 @@ export function table({ noun, columns }, scope) {
   const grid = element("table", "", element("thead", "", element("tr", "", ...headings)), body);
   grid.ariaLabel = noun;
   const tools = element("div", "tools", search, status, clear);
-  tools.hidden = !long && noun !== "kernels";
+  search.hidden = all.length < FEWEST_TO_FILTER;
   const node = element("div", "table", tools, element("div", "scroller", grid), more);
   node.append(...columns.filter((column) => column.meaning).map(meaning));
   if (noun === "kernels") {
@@ -68,7 +71,7 @@ export function table({ noun, columns }, scope) {
       search.value = "";
       filter((row) => kernels.includes(columns[0].cells[row].text));
       node.scrollIntoView({ block: "center" });
-      (clear.hidden ? search : clear).focus({ preventScroll: true });
+      clear.focus({ preventScroll: true });
     };
   }
   refresh();
@@ -103,11 +106,15 @@ function meaning(column) {
 
 /** @param {Column} column @param {number} row */
 function cell(column, row) {
-  const { text, bar, colour, more, tone } = column.cells[row];
+  const { text, bar, colour, more, tone, relative_time: time } = column.cells[row];
   const node = element("td", `${column.kind} ${tone}`);
   if (colour) {
     node.classList.add("coloured");
     node.style.setProperty("--colour", `var(--${colour})`);
+  }
+  if (time !== null) {
+    const [hue, strength] = heat(time);
+    node.style.background = `color-mix(in srgb, var(--${hue}) ${50 * strength}%, transparent)`;
   }
   if (bar !== null) {
     const meter = element("span", "meter");

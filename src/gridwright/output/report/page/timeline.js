@@ -58,6 +58,8 @@ class Controls {
       button("All", () => this.reset(), "Show all the time"),
     );
     this.tools = [this.matches, this.search, this.range, zoom];
+    const [first, last] = view.block.opening_ns;
+    Object.assign(view, { from: first, to: Math.max(last, first + 1) });
     view.canvas.tabIndex = 0;
     this.listenToKeys(view.canvas);
     this.listenToPointer(view.canvas);

@@ -12,8 +12,8 @@ import { ticks } from "./time.js";
 const HEADING = 26;
 const AXIS = 42;
 const THINNEST_BAR = 2;
-const DIMMED = 0.14;
-const SHADES = [0.3, 0.5, 0.75, 1];
+const DIMMED = 0.12;
+const SHADES = [0.4, 0.6, 0.8, 1];
 
 export class TimelineCanvas {
   width = 0;

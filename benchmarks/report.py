@@ -1,0 +1,78 @@
+"""The size of a report on a large trace, and how fast headless Chromium draws its timeline.
+
+    python benchmarks/report.py [LAUNCHES]
+
+The traces are made up in memory. The peer is a canvas in the same page on which each launch is
+drawn as a rectangle of its own. Needs the `test` extra, and `chromium` on PATH.
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from analysis_scaling import made_up_trace
+from playwright.sync_api import Page, sync_playwright
+
+from gridwright.output.report.document import html_document
+from gridwright.output.report.trace_part import trace_part
+
+SHAPES = ((200, 1), (200, 8), (3000, 300))  # distinct kernels, streams
+KEYS = ["+", "ArrowRight"] * 14 + ["0", "0"]
+
+# Reading a pixel back makes the browser finish painting.
+FIRST_DRAW = """async () => {
+  while (!document.querySelector(".timeline:not([aria-busy])")) await new Promise(setTimeout);
+  document.querySelector(".timeline canvas").getContext("2d").getImageData(0, 0, 1, 1);
+  return performance.now();
+}"""
+REDRAW = """(key) => new Promise((done) => {
+  const canvas = document.querySelector(".timeline canvas");
+  let began;
+  requestAnimationFrame(() => { began = performance.now(); });
+  canvas.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  requestAnimationFrame(() => {
+    canvas.getContext("2d").getImageData(0, 0, 1, 1);
+    done(performance.now() - began);
+  });
+})"""
+PEER = """(launches) => {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 1100, height: 200 });
+  const pen = canvas.getContext("2d");
+  const began = performance.now();
+  for (let at = 0; at < launches; at++) pen.fillRect(1100 * at / launches, at % 8 * 22, 0.5, 18);
+  pen.getImageData(0, 0, 1, 1);
+  return performance.now() - began;
+}"""
+
+
+def measure(page: Page, file: Path, launches: int, names: int, streams: int) -> str:
+    trace = made_up_trace(launches, names, streams)
+    began = time.process_time()
+    file.write_text(html_document([trace_part(trace, "made up", [])], []), encoding="utf-8")
+    writing = time.process_time() - began
+    page.goto(file.as_uri(), wait_until="commit")
+    first = page.evaluate(FIRST_DRAW)
+    redraws = [page.evaluate(REDRAW, key) for key in KEYS]
+    peer = page.evaluate(PEER, launches)
+    return (
+        f"{names:7} {streams:7} {file.stat().st_size / 1e6:6.1f} {writing:8.2f} {first / 1e3:7.2f} "
+        f"{statistics.median(redraws):10.1f} {max(redraws):9.1f} {max(redraws) / peer:10.3f}"
+    )
+
+
+def main() -> None:
+    launches = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    print(f"{launches:,} launches")
+    print("kernels streams     MB  write s  draw s  redraw ms  worst ms  worst/peer")
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for shape in SHAPES:
+            with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
+                print(measure(page, Path(folder, "report.html"), launches, *shape), flush=True)
+
+
+if __name__ == "__main__":
+    main()

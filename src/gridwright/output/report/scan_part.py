@@ -1,0 +1,129 @@
+"""A scan: one knob against the objective, with the plateau."""
+
+from pathlib import Path
+
+from gridwright.analysis.wording import counted, listed
+from gridwright.formats.scan import Curve, Point, Scan
+from gridwright.output.report.blocks import (
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Key,
+    Part,
+    Section,
+    Series,
+    Table,
+    Text,
+    filled,
+    table,
+    warnings,
+)
+from gridwright.output.report.cells import number
+from gridwright.output.report.objective import Measure, measure_of
+from gridwright.output.report.study import FAILED, failure_cell, knob_cell, knob_text, setting_text
+from gridwright.output.text import duration
+
+_PLATEAU = Key("Plateau: not clearly worse than the best", "band")
+
+
+def scan_part(scan: Scan) -> Part:
+    measure = measure_of(scan.objective)
+    several = len(scan.workloads) > 1
+    title = f"{measure.name} against {scan.knob}"
+    others = f" The other knobs stayed at {setting_text(scan.others)}." if scan.others else ""
+    workloads: list[Block] = []
+    for name, curve in scan.workloads.items() if several else ():
+        chart = _chart(f"{name}: {_answer(scan.knob, curve)}", scan.knob, curve, measure)
+        workloads += [chart, _points(scan.knob, curve, measure)]
+    return Part(
+        kind="Scan",
+        subject=Path(scan.study).name,
+        headline=_answer(scan.knob, scan),
+        lead=_lead(scan, measure),
+        opening=[
+            *warnings(scan.warnings),
+            _chart(title + ", over all workloads" * several, scan.knob, scan, measure),
+            Text(f"{counted(scan.starts, 'start')} in {duration(scan.seconds)}.{others}", "quiet"),
+            _points(scan.knob, scan, measure),
+        ],
+        sections=filled(Section("Workloads", workloads)),
+    )
+
+
+def _answer(knob: str, curve: Curve) -> str:
+    if not curve.plateau:
+        return f"No value of {knob} worked"
+    if len(curve.plateau) == 1:
+        return f"{knob} = {knob_text(curve.best)} is best"
+    if len(curve.plateau) == len(curve.points):
+        return f"{knob} makes no clear difference"
+    if all(isinstance(value, int | float) for value in curve.plateau):
+        return f"{knob} = {knob_text(curve.smallest_on_plateau)} is enough"
+    return f"{knob} = {knob_text(curve.best)} is among the best"
+
+
+def _lead(scan: Scan, measure: Measure) -> str:
+    best = next((point for point in scan.points if point.value == scan.best), None)
+    if not scan.plateau or best is None or best.objective is None:
+        return "The table says how each of them failed."
+    words = (
+        f"The best is {measure.text(best.objective)} ({measure.name}), at {knob_text(best.value)}."
+    )
+    if rivals := [knob_text(value) for value in scan.plateau if value != scan.best]:
+        words += f" Not clearly worse: {listed(rivals, 8)}."
+    if scan.worse_from is not None:
+        words += f" At {knob_text(scan.worse_from)} it gets worse or fails."
+    return words
+
+
+def _chart(title: str, knob: str, curve: Curve, measure: Measure) -> Chart:
+    points = curve.points
+    label, scale = measure.axis([point.objective for point in points if point.objective])
+    failed = [at for at, point in enumerate(points) if point.status not in ("ok", "excluded")]
+    series = Series(
+        "Mean, with its 95% interval",
+        "blue",
+        "points" if any(isinstance(point.value, str) for point in points) else "line",
+        [point.objective and point.objective / scale for point in points],
+        [p.interval and (p.interval[0] / scale, p.interval[1] / scale) for p in points],
+    )
+    return Chart(
+        title=title,
+        caption=f"{measure.direction} The values of {knob} are spaced evenly, whatever their size.",
+        legend=[_PLATEAU] * bool(curve.plateau) + [FAILED] * bool(failed),
+        x_label=knob,
+        y_label=label,
+        places=[knob_text(point.value) for point in points],
+        series=[series],
+        shaded=[at for at, point in enumerate(points) if point.value in curve.plateau],
+        failed=failed,
+        from_zero=True,
+    )
+
+
+def _points(knob: str, curve: Curve, measure: Measure) -> Table:
+    points = curve.points
+    intervals = [Cell(" to ".join(map(measure.text, point.interval or ()))) for point in points]
+    return table(
+        "values",
+        Column(knob, "text", [knob_cell(point.value) for point in points]),
+        Column("Outcome", "text", [_outcome(point, curve) for point in points]),
+        Column(measure.name, "number", [measure.cell(point.objective) for point in points]),
+        Column("95% interval", "number", intervals),
+        Column("Runs", "number", [number(len(point.runs) or None, "{}") for point in points]),
+        Column("Host memory", "number", [_memory(point.host_bytes) for point in points]),
+        Column("GPU memory", "number", [_memory(point.gpu_bytes) for point in points]),
+    )
+
+
+def _outcome(point: Point, curve: Curve) -> Cell:
+    if point.status != "ok":
+        return failure_cell(point.status, point.detail)
+    if point.value not in curve.plateau:
+        return Cell("worse")
+    return Cell("best", tone="good") if point.value == curve.best else Cell("on the plateau")
+
+
+def _memory(size: int | None) -> Cell:
+    return number(size and size / 2**20, "{:,.0f} MiB")

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from report_samples import blocks, columns, parts_in, write_trace
+
+
+def test_a_report_is_written_and_holds_nothing_of_the_environment(gridwright, tmp_path):
+    trace = write_trace(tmp_path / "trace.json")
+    done = gridwright("report", trace, "-o", "out.html", env={"TOKEN": "hunter2"})
+    assert (done.returncode, done.stdout) == (0, "Report: out.html\n")
+    assert columns(parts_in(tmp_path / "out.html"), "kernels")["Time"] == ["6 ms", "4 ms", "2 ms"]
+    page = (tmp_path / "out.html").read_text()
+    assert "hunter2" not in page
+    assert str(tmp_path) not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.json"], "No such file"),
+        (["plan.json"], "a plan has no report"),
+        (["trace.json", "-o", "trace.json"], "would replace"),
+        ([".", "-o", "trace.json"], "would replace"),
+        (["trace.json", "-o", "absent/out.html"], "no folder absent"),
+    ],
+)
+def test_bad_input_is_explained_and_nothing_is_written(gridwright, tmp_path, arguments, cause):
+    trace = write_trace(tmp_path / "trace.json").read_text()
+    (tmp_path / "plan.json").write_text('{"format": "gridwright-plan", "version": 1}')
+    done = gridwright("report", *arguments)
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert (tmp_path / "trace.json").read_text() == trace
+    assert not list(tmp_path.glob("*.html"))
+
+
+def test_tune_leaves_a_report_with_a_frame_before_and_after(gridwright, standin, tmp_path):
+    options = "-o", "out", "--json", "--starts", 3, "--objective", r"ms per frame ([\d.]+)"
+    done = gridwright("tune", *options, "--", standin.frames, 40, env=standin.env)
+    assert "Report: out/report.html" in done.stderr
+    (part,) = parts_in(tmp_path / "out/report.html")
+    assert "stand-in" in part["subject"].lower()
+    lanes = blocks(part, "Timeline")[0]["lanes"]
+    assert {lane["heading"].split(":")[0] for lane in lanes} == {"Untuned", "Tuned"}
+    assert len(columns(part, "starts")["Start"]) == json.loads(done.stdout)["starts"]
+
+
+def test_profile_leaves_a_report_that_analyze_passes_over(gridwright, standin, tmp_path):
+    done = gridwright("profile", "-o", "out", "--", standin.frames, 5, env=standin.env)
+    assert "Report: out/report.html" in done.stdout
+    assert columns(parts_in(tmp_path / "out/report.html"), "kernels")["Kernel"][0] == "smooth"
+    assert "report.html" not in gridwright("analyze", "out").stdout
+
+
+def test_a_replay_says_so_first(gridwright, tmp_path):
+    gridwright("demo", "-o", "out", env={"CUDA_VISIBLE_DEVICES": ""})
+    tuned, traced = parts_in(tmp_path / "out/report.html")
+    assert "replay" in tuned["headline"]
+    assert "Nothing ran on a GPU" in tuned["caveat"]
+    assert blocks(traced, "Timeline")
