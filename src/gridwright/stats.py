@@ -3,12 +3,16 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 CONFIDENCE = 0.95
 # Standard errors beyond the interval's edge that a real gain should stand, to be missed 1% of
 # the time.
 _POWER_MARGIN = 2.33
+# A change in one phase of a program looks like drift too, and must not hide behind it.
+_MOST_AUTOCORRELATION = 0.6
+_WIDEST_REACH = 20.0  # keeps an interval finite, as JSON needs
 
 
 class Estimate(NamedTuple):
@@ -50,3 +54,76 @@ def pairs_needed(speedup: float, noise: float, least: int, most: int) -> int:
         if gain >= (t_quantile(pairs - 1) + _POWER_MARGIN) * noise * math.sqrt(2 / pairs):
             return pairs
     return most
+
+
+def within(ratio: float, reach: float) -> Estimate:
+    """A ratio whose logarithm is known to within `reach`."""
+    factor = math.exp(min(reach, _WIDEST_REACH))
+    return Estimate(ratio, ratio / factor, ratio * factor)
+
+
+def around(ratio: float, reach: float) -> Estimate:
+    """A ratio of sums, whose larger sum is known to within the share `reach`.
+
+    One outlier can multiply a sum, and on a logarithmic scale the interval would then miss 1.
+    """
+    larger = max(ratio, 1 / ratio)
+    high = larger * (1 + reach)
+    low = max(larger * (1 - reach), 1 / high)
+    return Estimate(ratio, low, high) if ratio >= 1 else Estimate(ratio, 1 / high, 1 / low)
+
+
+def batch_ratio(old: Sequence[float], new: Sequence[float]) -> tuple[float, float]:
+    """The ratio of two sums over paired stretches of two runs, and its relative standard error.
+
+    Pairing cancels the differences between a program's phases. Neighbouring stretches resemble
+    each other, so the error is widened by their autocorrelation.
+    """
+    count, ratio = len(old), math.fsum(new) / math.fsum(old)
+    residuals = [after - ratio * before for before, after in zip(old, new, strict=True)]
+    squares = math.fsum(residual**2 for residual in residuals)
+    lagged = math.fsum(one * other for one, other in pairwise(residuals))
+    likeness = min(max(lagged / squares, 0.0), _MOST_AUTOCORRELATION) if squares else 0.0
+    variance = squares * count / (count - 1) * (1 + likeness) / (1 - likeness)
+    return ratio, math.sqrt(variance) / math.fsum(new)
+
+
+class Enough:
+    """Decides when a mean is known well enough, by Stein's two stages.
+
+    Stopping as soon as the interval looks narrow favours lucky runs, and the interval then misses
+    too often. Here a pilot's spread alone fixes the number of values and the interval's width,
+    which keeps the interval valid however many values follow.
+    """
+
+    PILOT = 6
+
+    def __init__(self, precision: float, most: int) -> None:
+        """`precision` is how far the interval may reach, as a share of the mean."""
+        self._precision, self._most = math.log1p(precision), most
+        self.values: list[float] = []
+
+    def add(self, value: float) -> None:
+        self.values.append(value)
+
+    @property
+    def wanted(self) -> int:
+        """The number of values that the precision needs, as far as is known."""
+        if len(self.values) < self.PILOT:
+            return self.PILOT
+        return max(
+            self.PILOT, math.ceil((_spread(self.values[: self.PILOT]) / self._precision) ** 2)
+        )
+
+    @property
+    def finished(self) -> bool:
+        return len(self.values) >= min(self.wanted, self._most)
+
+    def estimate(self) -> Estimate:
+        """The geometric mean. Later values that vary more than the pilot widen its interval."""
+        spread = max(_spread(self.values[: self.PILOT]), _spread(self.values))
+        return within(statistics.geometric_mean(self.values), spread / math.sqrt(len(self.values)))
+
+
+def _spread(values: Sequence[float]) -> float:
+    return t_quantile(len(values) - 1) * relative_noise(values)

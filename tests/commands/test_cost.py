@@ -24,3 +24,13 @@ def test_a_program_with_no_kernels_is_explained(gridwright, standin):
     done = gridwright("cost", "--", "true", env=standin.env)
     assert done.returncode == 2
     assert "never attached" in done.stderr
+
+
+@pytest.mark.parametrize(("step", "repeated"), [("capture", True), ("nest-graph", False)])
+def test_a_graph_whose_nodes_cannot_be_repeated_gets_no_cost(gridwright, standin, step, repeated):
+    done = gridwright("cost", "--json", "--pairs", 2, "--", standin.paths, step, env=standin.env)
+    kernel = json.loads(done.stdout)["kernels"][0]
+    assert (kernel["status"] == "measured", "graphs" in kernel["reason"]) == (
+        repeated,
+        not repeated,
+    )

@@ -1,21 +1,20 @@
 """`gridwright cost`: what each kernel really costs the program."""
 
-from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
-from gridwright.commands.measuring import job_of, present, tell
+from gridwright.commands.measuring import job_of, present, results_folder, tell
 from gridwright.commands.options import PROGRAM_SETTINGS, Duration, Pattern
 from gridwright.errors import GridwrightError
 from gridwright.experiments.cost.measure import Request, measure_costs
 from gridwright.experiments.cost.starts import Starts
+from gridwright.experiments.counters import add_counters, find_ncu
 from gridwright.formats.cost import FILE_NAME
 from gridwright.formats.documents import write_document
 from gridwright.output.cost import cost_blocks
-from gridwright.running.folder import held
+from gridwright.output.terminal import warn
 from gridwright.running.live import LiveRunner
 from gridwright.running.probe import probe_library
 from gridwright.trace.matching import with_counters
@@ -23,7 +22,7 @@ from gridwright.trace.model import Trace
 from gridwright.trace.reading import read_trace
 
 
-@click.command("cost", context_settings=PROGRAM_SETTINGS)
+@click.command("cost", context_settings={**PROGRAM_SETTINGS, "show_default": True})
 @click.argument("program", metavar="-- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option("-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} there.")
 @click.option("--objective", type=Pattern(), help="The figure to measure.  [default: wall time]")
@@ -34,16 +33,17 @@ from gridwright.trace.reading import read_trace
     type=click.IntRange(0),
     default=Request.top,
     metavar="N",
-    help=f"Repeat only the N longest kernels; 0 for all.  [default: {Request.top}]",
+    help="Repeat only the N longest kernels; 0 for all.",
 )
 @click.option(
     "--pairs",
     type=click.IntRange(2),
     default=Request.pairs,
     metavar="N",
-    help=f"Pairs of runs for each kernel.  [default: {Request.pairs}]",
+    help="Pairs of runs for each kernel.",
 )
 @click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@click.option("--counters", is_flag=True, help="Also measure resource shares, with ncu.")
 @click.option("--counters-from", type=Path, metavar="FILE", help="Counters that were read before.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the runs' order.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -56,14 +56,16 @@ def command(program: tuple[str, ...], output: Path | None, as_json: bool, **opti
     job = job_of(program, options["objective"], options["maximize"])
     request = Request(options["kernels"], options["top"], options["pairs"], options["seed"])
     probe_library()
+    if options["counters"] and options["counters_from"]:
+        raise click.UsageError("--counters and --counters-from exclude each other")
+    ncu = find_ncu() if options["counters"] else None
     counters = options["counters_from"] and _read_counters(options["counters_from"])
-    with (
-        held(output) if output else nullcontext(),
-        TemporaryDirectory(prefix=".gridwright-cost-", dir=output) as scratch,
-    ):
+    with results_folder(output) as scratch:
         tell(f"Recording {program[0]}")
-        starts = Starts(LiveRunner(), job, Path(scratch), options["budget"])
+        starts = Starts(LiveRunner(), job, scratch, options["budget"])
         counted = with_counters(starts.trace, counters) if counters else None
+        if ncu:
+            counted = _with_new_counters(starts, scratch, ncu)
         costs = measure_costs(starts, request, tell, counted)
         if output:
             write_document(output / FILE_NAME, costs)
@@ -75,3 +77,11 @@ def _read_counters(path: Path) -> Trace:
     if trace.counters is None:
         raise GridwrightError(f"{path}: holds no counters. `profile --counters` records them")
     return trace
+
+
+def _with_new_counters(starts: Starts, folder: Path, ncu: str) -> Trace | None:
+    try:
+        return add_counters(starts.trace, starts.job.argv, folder, ncu, tell)
+    except GridwrightError as error:  # the costs are worth having without them
+        warn(str(error))
+        return None

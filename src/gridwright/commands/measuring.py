@@ -1,10 +1,13 @@
 """What the commands that measure or compare have in common."""
 
+import math
 import os
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 import msgspec
@@ -12,7 +15,35 @@ import msgspec
 from gridwright.formats.job import Job, Objective
 from gridwright.output.parts import Block, show_blocks
 from gridwright.output.terminal import console, say, warn
+from gridwright.running.folder import held
 from gridwright.running.process import find_program
+
+
+class Percent(click.ParamType[float]):
+    name = "percent"
+
+    def __init__(self, least: float = 0.0) -> None:
+        self._least = least
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = math.nan
+        with suppress(ValueError):
+            number = float(str(value).removesuffix("%"))
+        if not self._least <= number < math.inf:
+            self.fail(f"{value!r} is not a percentage of {self._least:g} or more", param, ctx)
+        return number
+
+
+@contextmanager
+def results_folder(output: Path | None) -> Iterator[Path]:
+    """Hold `output`, and give a scratch folder within it, where other nodes can reach it too."""
+    with (
+        held(output) if output else nullcontext(),
+        TemporaryDirectory(prefix=".gridwright-", dir=output) as scratch,
+    ):
+        yield Path(scratch).absolute()
 
 
 def job_of(program: tuple[str, ...], objective: str | None, maximize: bool) -> Job:

@@ -42,9 +42,9 @@ class Part(Struct, frozen=True, kw_only=True):
 
     name: str = ""
     weight: float = 1.0
-    limit_percent: float
-    verdict: Verdict
-    failed: bool
+    limit_percent: float = 0.0
+    verdict: Verdict = "cannot-tell"
+    failed: bool = False
     reason: str = ""  # why it cannot be told
     measure: Literal["objective", "wall-time", "elapsed", "kernel-time"]
     old: float | None  # in nanoseconds, unless the measure is the objective

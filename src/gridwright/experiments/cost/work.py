@@ -12,6 +12,7 @@ from gridwright.analysis.wording import time_text
 from gridwright.trace.model import UNKNOWN, Ints, Kernels, Mask, Trace
 
 _TOUCHING = 0.02  # of a launch's time; graph nodes overlap by a few nanoseconds without competing
+_FEWEST_LONE = 3
 _ENOUGH_LONE = 10  # launches, to stand for those of other sizes or to show a change
 _COUNT_TOLERANCE = 0.02
 # Lone kernels repeat within 3%, but a repeat also leaves the caches and the clocks different.
@@ -112,6 +113,8 @@ def _programs_own(kernels: Kernels) -> Mask:
 
 def _time_alone(duration: Ints, blocks: Ints, shape: Ints, lone: Mask) -> float | None:
     """Short launches are the likeliest to be alone, so each size is estimated from its own."""
+    if lone.sum() < min(_FEWEST_LONE, len(lone)):
+        return None
     shape = np.unique(shape, return_inverse=True)[1]
     seen = np.bincount(shape, lone)[shape]
     estimate = np.bincount(shape, duration * lone)[shape] / np.maximum(seen, 1)

@@ -1,0 +1,62 @@
+"""`gridwright bench`: measure a command or a study until its noise is known."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gridwright.commands.measuring import Percent, job_of, present, results_folder, tell
+from gridwright.commands.options import Duration, Pattern
+from gridwright.experiments.bench import Bencher, Patience, Subject
+from gridwright.formats.bench import FILE_NAME
+from gridwright.formats.documents import write_document
+from gridwright.output.bench import bench_blocks
+from gridwright.running.live import LiveRunner
+from gridwright.vendors.cuda import visible_devices
+
+
+@click.command("bench", context_settings={"show_default": True})
+@click.argument(
+    "program", metavar="STUDY.toml | -- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED
+)
+@click.option("-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} there.")
+@click.option("--objective", type=Pattern(), help="The figure to measure.  [default: wall time]")
+@click.option("--maximize", is_flag=True, help="The objective is a rate: higher is better.")
+@click.option(
+    "--precision",
+    "precision_percent",
+    type=Percent(least=0.001),
+    default=Patience.precision_percent,
+    help="How far the mean's interval may reach.",
+)
+@click.option("--max-runs", type=click.IntRange(2), default=Patience.max_runs, metavar="N")
+@click.option(
+    "--warm-up",
+    type=click.IntRange(0),
+    default=Patience.warm_up,
+    metavar="N",
+    help="Runs to leave out at first.",
+)
+@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@click.option("--timeout", type=Duration(), help="For one run.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(
+    program: tuple[str, ...],
+    output: Path | None,
+    objective: str | None,
+    maximize: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Measure a command, or a study at its defaults, until its noise is known.
+
+    Nothing is attached to the program, so it needs no GPU. `gridwright compare` takes two results.
+    """
+    patience = Patience(**options)
+    with results_folder(output) as scratch:
+        subjects = [Subject(job_of(program, objective, maximize))]
+        bencher = Bencher(LiveRunner(), scratch / "run", patience, tell)
+        bench = bencher.bench(subjects, visible_devices())
+        if output:
+            write_document(output / FILE_NAME, bench)
+    present(bench, bench_blocks(bench), bench.warnings, as_json)

@@ -1,0 +1,130 @@
+"""Runs a program again and again, until its mean and its noise are known."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gridwright.errors import GridwrightError
+from gridwright.experiments.plain import plain_value
+from gridwright.formats.bench import Bench, Measurement
+from gridwright.formats.figure import Figure
+from gridwright.formats.job import Job
+from gridwright.running.outcome import Status
+from gridwright.running.start import Runner, Start
+from gridwright.stats import Enough, mean_estimate, relative_noise
+from gridwright.vendors.device import Device
+
+_FEWEST_RUNS = 2
+_RUNS_TO_SEE_DRIFT = 10
+
+
+class Subject(NamedTuple):
+    job: Job
+    name: str = ""  # of a study's workload
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Patience:
+    precision_percent: float = 1.0
+    max_runs: int = 50
+    warm_up: int = 1
+    budget: float | None = None  # seconds, for everything
+    timeout: float | None = None  # seconds, for a run
+
+
+@dataclass(frozen=True)
+class Bencher:
+    runner: Runner
+    scratch: Path
+    patience: Patience
+    tell: Callable[[str], None]
+    clock: Callable[[], float] = time.monotonic
+
+    def bench(self, subjects: Sequence[Subject], devices: Sequence[Device]) -> Bench:
+        began = self.clock()
+        end = began + (self.patience.budget or math.inf)
+        workloads = {}
+        for done, subject in enumerate(subjects):
+            now = self.clock()
+            workloads[subject.name] = self._measure(
+                subject, now + (end - now) / (len(subjects) - done)
+            )
+        return Bench(
+            workloads=workloads,
+            devices=tuple(devices),
+            seconds=self.clock() - began,
+            warnings=tuple(
+                f"{name}: {warning}" if name else warning
+                for name, measurement in workloads.items()
+                for warning in _warnings(measurement, self.patience)
+            ),
+        )
+
+    def _measure(self, subject: Subject, deadline: float) -> Measurement:
+        job, patience = subject.job, self.patience
+        enough = Enough(patience.precision_percent / 100, patience.max_runs)
+        self.tell(f"Measuring {subject.name or job.argv[0]}")
+        stopped_by: Literal["precision", "max-runs", "budget"] = "budget"
+        for number, value in enumerate(self._values(job, deadline)):
+            if number >= patience.warm_up:
+                enough.add(value)
+            if enough.finished:
+                stopped_by = "precision" if len(enough.values) >= enough.wanted else "max-runs"
+                break
+            if len(enough.values) == Enough.PILOT:
+                self.tell(f"Its noise calls for {min(enough.wanted, patience.max_runs)} runs")
+        if len(enough.values) < _FEWEST_RUNS:
+            raise GridwrightError(
+                f"the budget ran out before {job.argv[0]} had run "
+                f"{patience.warm_up + _FEWEST_RUNS} times. Raise --budget, or give it less to do"
+            )
+        return Measurement(
+            command=job.argv,
+            objective=job.objective,
+            weight=subject.weight,
+            values=tuple(enough.values),
+            mean=Figure.of(enough.estimate()),
+            noise_percent=100 * relative_noise(enough.values),
+            stopped_by=stopped_by,
+        )
+
+    def _values(self, job: Job, deadline: float) -> Iterator[float]:
+        """The objective of one run after another, while another fits before the deadline."""
+        length = 0.0
+        while (left := deadline - self.clock()) > length:
+            limit = min(left, self.patience.timeout or math.inf)
+            outcome = self.runner.run(
+                Start(job, None, limit if limit < math.inf else None), self.scratch
+            )
+            if outcome.status is Status.TIMED_OUT and limit == left:
+                return
+            length = outcome.seconds
+            yield plain_value(job, outcome)
+
+
+def _warnings(measurement: Measurement, patience: Patience) -> Iterator[str]:
+    values, mean = measurement.values, measurement.mean
+    reached = 100 * (mean.interval[1] / mean.value - 1)
+    if reached > patience.precision_percent:
+        remedy = {
+            "precision": "Later runs varied more than the first, so look for other load",
+            "max-runs": "Raise --max-runs, or quieten the machine",
+            "budget": "Raise --budget",
+        }[measurement.stopped_by]
+        yield (
+            f"after {len(values)} runs the mean is known to ±{reached:.2g}%, short of the "
+            f"±{patience.precision_percent:g}% wanted. {remedy}"
+        )
+    if len(values) >= _RUNS_TO_SEE_DRIFT:
+        early, late = (
+            mean_estimate(half) for half in (values[: len(values) // 2], values[len(values) // 2 :])
+        )
+        if early.high < late.low or late.high < early.low:
+            yield (
+                f"later runs differ from earlier ones by {late.value / early.value - 1:+.1%}, so "
+                "the interval may be too narrow. Raise --warm-up, or look for heat or other load"
+            )

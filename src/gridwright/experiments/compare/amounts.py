@@ -1,0 +1,87 @@
+"""How much work one trace holds for each unit of the other's."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gridwright.experiments.compare.sides import Launches, Side, Twins
+
+_ALIKE = 0.1
+_MUCH_COPYING = 0.1  # of the kernels' time
+
+
+class Amount(NamedTuple):
+    ratio: float  # of new work to old
+    markers: list[Twins]  # the kernels whose launches mark the progress through that work
+    remark: str = ""
+    comparable: bool = True
+
+
+def amount_of_work(old: Side, new: Side, twins: Sequence[Twins]) -> Amount:
+    if not twins:
+        return Amount(1.0, [], "the traces have no kernel in common", comparable=False)
+    ratio = _usual_launch_ratio(old, twins)
+    markers = [pair for pair in twins if _alike(pair.launch_ratio, ratio)]
+    if ratio == 1:
+        markers = [pair for pair in markers if pair.launch_ratio == 1]
+    copied = _ratio_of_bytes(old, new)
+    more = f"the new trace has {ratio:.3g} times the launches"
+    if ratio == 1:
+        if copied and not _alike(copied, 1):
+            remark = f"the new trace copies {copied:.3g} times the bytes; is its input the same?"
+            return Amount(1.0, markers, remark)
+        return Amount(1.0, markers)
+    if copied and math.isclose(copied, 1, rel_tol=1e-3):
+        return Amount(1.0, markers, f"{more} but copies as much, so its work counts as the same")
+    if (copied and not _alike(copied, ratio)) or _resized(markers):
+        remark = f"{more}, and of other sizes, so the work done is unknown. Use `gridwright bench`"
+        return Amount(1.0, markers, remark, comparable=False)
+    return Amount(ratio, markers, f"{more}, so its times are scaled to the old amount of work")
+
+
+def _usual_launch_ratio(old: Side, twins: Sequence[Twins]) -> float:
+    """Each kernel of the main loop has one vote, so one that is launched more is a slowdown."""
+    repeated = [pair for pair in twins if max(k.kernel.launches for k in pair) > 1]
+    voters = [pair for pair in repeated if _runs_throughout(pair.old, old)] or repeated or twins
+    ratios = sorted(pair.launch_ratio for pair in voters)
+    middle = ratios[(len(ratios) - 1) // 2], ratios[len(ratios) // 2]
+    return min(middle, key=lambda ratio: abs(math.log(ratio)))
+
+
+def _runs_throughout(launches: Launches, side: Side) -> bool:
+    rows = launches.rows
+    return bool(len(rows) and rows[-1] - rows[0] >= len(side.duration) / 2)
+
+
+def _ratio_of_bytes(old: Side, new: Side) -> float | None:
+    """Only where both keep copying while kernels run: one upload says nothing of the work."""
+    sizes = []
+    for side in (old, new):
+        copies, kernels = side.trace.copies, side.trace.kernels
+        if not copies or not side.trace.has_timeline or not len(kernels) or copies.size.min() < 0:
+            return None
+        during = (copies.start > kernels.start.min()) & (copies.start < kernels.start.max())
+        size = int(copies.size.sum())
+        if copies.duration[during].sum() < _MUCH_COPYING * side.time_ns or not size:
+            return None
+        sizes.append(size)
+    return sizes[1] / sizes[0]
+
+
+def _resized(markers: Sequence[Twins]) -> bool:
+    """Whether most of the time is in kernels whose launches have another number of threads."""
+    time = 0
+    for old, new in markers:
+        before, after = _threads(old), _threads(new)
+        time += old.kernel.time_ns * (1 if before and after and not _alike(before, after) else -1)
+    return time > 0
+
+
+def _threads(launches: Launches) -> float:
+    sizes = launches.kernel.sizes
+    threads = (math.prod((*s.grid, *s.block)) * s.launches for s in sizes if s.grid and s.block)
+    return sum(threads) / launches.kernel.launches
+
+
+def _alike(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=_ALIKE)

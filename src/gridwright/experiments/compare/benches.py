@@ -1,0 +1,68 @@
+"""Compares the results of `bench`."""
+
+import math
+import statistics
+
+from msgspec.structs import replace
+
+from gridwright.errors import GridwrightError
+from gridwright.experiments.compare.cards import card_names, unlike_cards
+from gridwright.experiments.compare.gate import percent_change
+from gridwright.formats.bench import Bench, Measurement
+from gridwright.formats.comparison import Part
+from gridwright.stats import within
+
+# Runs made in a row share the machine's state, so two such rows differ by more than they show.
+_BETWEEN_SESSIONS = 0.01
+
+
+def compare_benches(old: Bench, new: Bench) -> list[Part]:
+    """A part for each workload that both have."""
+    common = [name for name in old.workloads if name in new.workloads]
+    if not common:
+        raise GridwrightError("the results have no workload in common; bench the same study twice")
+    lone = sorted(old.workloads.keys() ^ new.workloads.keys())
+    warnings = [f"the workload {name} is on one side only, and was left out" for name in lone]
+    parts = [_part(name, old, new, warnings * (name == common[0])) for name in common]
+    usual = statistics.fmean(part.weight for part in parts)  # a part's limit is for a weight of 1
+    return [replace(part, weight=part.weight / usual) for part in parts]
+
+
+def _part(name: str, old: Bench, new: Bench, warnings: list[str]) -> Part:
+    before, after = old.workloads[name], new.workloads[name]
+    if before.objective != after.objective:
+        raise GridwrightError(
+            f"the results measure different things ({_aim(before)}, and {_aim(after)}); "
+            "bench both with the same objective"
+        )
+    if before.command[1:] != after.command[1:]:
+        warnings.append("the two commands have different arguments, so their work may differ")
+    ratio = before.objective.speedup(after.mean.value, before.mean.value)
+    reach = math.hypot(_reach(before), _reach(after), _BETWEEN_SESSIONS)
+    unlike = unlike_cards(old.devices, new.devices)
+    unit = 1.0 if before.objective.pattern else 1e9
+    return Part(
+        name=name,
+        weight=after.weight,
+        measure="objective" if before.objective.pattern else "wall-time",
+        old=before.mean.value * unit,
+        new=after.mean.value * unit,
+        change_percent=None if unlike else percent_change(within(ratio, reach)),
+        reason=unlike
+        or "the runs vary too much. Give bench a finer --precision or more --max-runs",
+        old_device=card_names(old.devices),
+        new_device=card_names(new.devices),
+        warnings=tuple(warnings),
+    )
+
+
+def _reach(measurement: Measurement) -> float:
+    low, high = measurement.mean.interval
+    return math.log(high / low) / 2
+
+
+def _aim(measurement: Measurement) -> str:
+    objective = measurement.objective
+    if objective.pattern is None:
+        return "wall time"
+    return f"the {objective.reduce} of {objective.pattern}" + " maximised" * objective.maximize
