@@ -141,6 +141,7 @@ def test_a_clock_may_start_at_zero(read):
         (b'{"rocprofiler-sdk-tool": {"type": "array"}}', "schema"),
         (samples.kineto()[:60], "nothing whole in it"),
         (samples.database(other=("a", [])), "neither Nsight Systems"),
+        (b"ncu prints:\n  fit(), Context 1, Stream 7\n", "not a trace of a known format"),
         (b"PK\x03\x04", "zip archive"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM"),

@@ -1,9 +1,10 @@
 """Notices files that show the same launches: one run in two formats, or passes over counters."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -14,19 +15,21 @@ _SAMPLE = 64
 
 
 def without_repeats(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
-    """The fullest account of each run, in the order given, and a note for each one dropped."""
+    """The fullest account of each run, in the order given, and notes on those dropped."""
     accounts = [_Account(part) for part in parts]
     kept: list[_Account] = []
-    notes = []
+    dropped: dict[Path, list[str]] = defaultdict(list)
     for account in sorted(accounts, key=lambda account: account.fullness, reverse=True):
         original = next((other for other in kept if account.repeats(other)), None)
         if original is None:
             kept.append(account)
             continue
         original.take_counters_of(account)
-        notes.append(
-            f"{account.part.path}: shows the same launches as {original.part.path}; counted once"
-        )
+        dropped[original.part.path].append(account.part.path.name)
+    notes = [
+        f"{path}: its launches are also in {', '.join(names)}, and are counted once"
+        for path, names in dropped.items()
+    ]
     return [account.part for account in accounts if account in kept], notes
 
 

@@ -31,7 +31,7 @@ def read(source: Source) -> list[Draft]:
     if not source.mentions((b", stream ", b", invocations ")):
         return []
     reading = _scan(source)
-    if not reading.launches:
+    if not reading.numbers:  # a heading with no table may just be quoted in some other text
         return []
     notation = Notation(source, lambda: reading.numbers, ".")
     for launch, metric, value, unit in reading.values:
