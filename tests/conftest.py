@@ -42,10 +42,12 @@ def standin():
 def gridwright(tmp_path):
     """Runs the command line as a user would, in a scratch folder."""
 
+    paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
+
     def run(*arguments, env=None, **options):
         return subprocess.run(
             [sys.executable, "-m", "gridwright", *map(str, arguments)],
-            env={**os.environ, "PYTHONPATH": str(ROOT / "src"), **(env or {})},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(paths), **(env or {})},
             **{"cwd": tmp_path, "capture_output": True, "text": True, **options},
         )
 

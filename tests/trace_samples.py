@@ -84,7 +84,9 @@ def nsys_sqlite(run=RUN, pid=PID, **more):
 
 
 def nsys_csv():
-    header = "Start (ns),Duration (ns),GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Bytes (MB),SrcMemKd,Device,Strm"
+    header = (
+        "Start (ns),Duration (ns),GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Bytes (MB),SrcMemKd,Device,Strm"
+    )
     card = f"NVIDIA H200 ({GPU})"
     copy = [COPY[0], COPY[1] - COPY[0], *["None"] * 6, "0.004", "Pageable", card, 1]
     return table(
@@ -109,7 +111,10 @@ def nvprof():
         for n, k in NUMBERED
     )
     return b"==700== Profiling application: ./app --token secret\n" + table(
-        header.split(","), ["ms", "us", *[""] * 6, "KB", "", "", ""], [*copy, "[CUDA memcpy HtoD]"], *rows
+        header.split(","),
+        ["ms", "us", *[""] * 6, "KB", "", "", ""],
+        [*copy, "[CUDA memcpy HtoD]"],
+        *rows,
     )
 
 
@@ -166,7 +171,9 @@ def ncu_text():
         text += f"  {k.name} ({k.blocks}, 1, 1)x({k.threads}, 1, 1), Context 1, Stream {k.stream}"
         text += f", Device {GPU}, CC 9.0\n    Section: GPU Speed Of Light Throughput\n{ruler}"
         text += f"    {'Metric Name':30} Metric Unit Metric Value\n{ruler}"
-        text += "".join(f"    {m[0]:30} {m[2]:>11} {m[3]:>12}\n" for m in _metrics(k)) + ruler + "\n"
+        text += (
+            "".join(f"    {m[0]:30} {m[2]:>11} {m[3]:>12}\n" for m in _metrics(k)) + ruler + "\n"
+        )
     return text.encode()
 
 
@@ -343,7 +350,8 @@ def rocpd():
         ),
         "pmc_event": (
             "event_id pmc_id value",
-            [(n, i, amd_counters(k)[c] / 2) for n, k in NUMBERED for i, c in enumerate(counters)] * 2,
+            [(n, i, amd_counters(k)[c] / 2) for n, k in NUMBERED for i, c in enumerate(counters)]
+            * 2,
         ),
         "region": (
             "pid start end name_id event_id",
@@ -404,7 +412,10 @@ def perfetto():
     packets += _slice("rocm_memory_copy", "MEMORY_COPY_HOST_TO_DEVICE", *COPY[:2], 1, dst_agent=GPU)
     inner = []
     for n, k in NUMBERED:
-        sizes = {"grid_size": f"({k.blocks * k.threads},1,1)", "workgroup_size": f"({k.threads},1,1)"}
+        sizes = {
+            "grid_size": f"({k.blocks * k.threads},1,1)",
+            "workgroup_size": f"({k.threads},1,1)",
+        }
         packets += _slice("rocm_hip_api", "hipLaunchKernel", k.start - 900, k.start, 1, corr_id=n)
         inner += _slice("rocm_kernel_dispatch", *k[:3], 2, corr_id=n, **sizes)
     packets.append(message((50, zlib.compress(message(*((1, packet) for packet in inner))))))

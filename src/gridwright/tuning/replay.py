@@ -21,6 +21,7 @@ from gridwright.tuning.rounds import USUAL_ROUNDS, GroupSearch, search_in_rounds
 from gridwright.vendors.device import Device, Vendor
 
 FEWEST_FRAMES = 2 * FEWEST_PAIRS + 2
+_THREADS_A_MULTIPROCESSOR = 2048  # of data-centre cards; a landscape does not say
 _FRAMES_FOR_A_PAIR = 60  # of all frames, so that confirming takes about 3% of them
 
 
@@ -35,8 +36,9 @@ def tune_replay(folder: Path, landscape: Landscape, frames: int, effort: Effort)
     pairs = min(max(frames // _FRAMES_FOR_A_PAIR, FEWEST_PAIRS), MOST_PAIRS)
     left = frames - replay.frames - 2 * pairs
     rounds = min(effort.starts or USUAL_ROUNDS, left)
+    capacity = landscape.sm_count * _THREADS_A_MULTIPROCESSOR
     searches = [
-        GroupSearch(group.options, group.default, left // rounds, effort.seed + number)
+        GroupSearch(group.options, group.default, left // rounds, effort.seed + number, capacity)
         for number, group in enumerate(groups)
     ]
     for search, span in zip(searches, untuned, strict=True):

@@ -35,6 +35,7 @@ class Freedom:
     fewer: bool = False  # blocks or threads on those axes
     more: bool = False
     reason: str = ""  # why nothing may change
+    limit: str = ""  # why no more may
 
     @classmethod
     def fixed(cls, unit: Unit, reason: str) -> "Freedom":

@@ -37,12 +37,8 @@ def plan_rule(unit: Unit, sizes: Sizes, *, may_grow: bool) -> LaunchRule:
 
 
 def verify(subject: Subject, search: LaunchSearch) -> Trial | None:
-    """Hold the winner for a whole run, with marked zones. None if nothing of it is left."""
-
-    def run(winner: Winner) -> Trial:
-        return subject.run("verify", "with marked zones", held(winner), guard=True, extra_seconds=0)
-
-    return _until_it_passes(subject, search, run)
+    """Hold the winner for a whole traced run. None if nothing of it is left."""
+    return _until_it_passes(subject, search, lambda winner: subject.run("verify", held(winner)))
 
 
 def sanitize(subject: Subject, search: LaunchSearch) -> None:

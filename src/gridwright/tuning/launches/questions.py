@@ -24,6 +24,7 @@ MUCH_SLOWER = 1.8
 # A test may lengthen the program by about this share, so cheap kernels are slowed the most.
 _AFFORDABLE_DELAY = 0.4
 _LEAST_SQUEEZE, _MOST_SQUEEZE, _HARDER = 4, 64, 6
+_THREADS_TO_SPARE = "fewer threads pass only because this input leaves it some to spare"
 
 
 class Test(Enum):
@@ -71,7 +72,8 @@ class Examination:
         self._squeeze = int(min(max(squeeze, _LEAST_SQUEEZE), _MOST_SQUEEZE))
         self._seen = False  # the check has noticed a change to this unit alone
         self._reached = True
-        self._failures: list[str] = []
+        self._failure = ""  # the latest
+        self._limit = ""  # the latest finding that keeps it from some size
 
     def run(self) -> Asking[Freedom]:
         unit = self._unit
@@ -84,8 +86,9 @@ class Examination:
             return Freedom.fixed(unit, "the probe cannot reach its launches")
         if freedom.launch_class(unit) == "fixed":
             return Freedom.fixed(unit, self._why_fixed())
+        limit = self._limit
         blind = yield from self._blindness()
-        return Freedom.fixed(unit, blind) if blind else freedom
+        return Freedom.fixed(unit, blind) if blind else replace(freedom, limit=limit)
 
     def _ask(self, question: Question) -> Asking[Answer]:
         grows = shapes.grows(self._unit, question.sizes, self._device)
@@ -97,7 +100,8 @@ class Examination:
         if failure := answer.failure:
             self._seen |= answer.alone and failure.status in (Status.WRONG_OUTPUT, Status.FAILED)
             tried = shapes.describe(self._unit, question.sizes, self._device)
-            self._failures.append(f"with {tried} it {failure.describe()}")
+            self._failure = f"with {tried} it {failure.describe()}"
+            self._limit = self._limit if harmless else self._failure
         return answer
 
     def _take_away(self, ask: Callable[[int], Question], start: int, own: int) -> Asking[_Spare]:
@@ -105,11 +109,12 @@ class Examination:
         size = start
         while True:
             answer = yield from self._ask(replace(ask(size), slowdown=own / size))
-            if not answer.passed:
-                return _Spare.NEEDED if size == start and answer.failure else _Spare.IDLE
-            if answer.slowdown >= MUCH_SLOWER:
+            if not answer.passed and size == start:
+                return _Spare.NEEDED if answer.failure else _Spare.IDLE
+            if answer.passed and answer.slowdown >= MUCH_SLOWER:
                 return _Spare.LOOPS
-            if size == 1:
+            if not answer.passed or size == 1:
+                self._limit = _THREADS_TO_SPARE
                 return _Spare.IDLE
             # A kernel that got no slower at all can afford a much deeper cut.
             size = max(size // (_HARDER if answer.slowdown > 1.2 else _HARDER**2), 1)
@@ -278,13 +283,13 @@ class Examination:
         answer = yield from self._ask(Question(Test.LESS_WORK, Sizes(repeats=0)))
         if answer.passed:
             return "the check does not see its result: the output is the same without it"
-        crash = self._failures[-1:]
+        crash = self._failure
         if not self._seen:
             yield from self._ask(self._half())
-        return "" if self._seen else f"no sign that the check sees its result: {''.join(crash)}"
+        return "" if self._seen else f"no sign that the check sees its result: {crash}"
 
     def _why_fixed(self) -> str:
-        causes = self._failures[-1:]
+        causes = [cause] if (cause := self._limit or self._failure) else []
         if self._unit.dynamic_shared:
             causes.insert(0, "its dynamic shared memory ties it to its block")
         if not self._may_grow:

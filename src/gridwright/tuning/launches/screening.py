@@ -75,13 +75,8 @@ class _Screening:
     def _fails(self, batch: Sequence[Unit]) -> Trial | None:
         questions = {unit: self.questions[unit] for unit in batch}
         delay = sum(unit.time_ns * asked.slowdown for unit, asked in questions.items()) / 1e9
-        trial = self._subject.run(
-            "screen",
-            "",
-            held({unit: asked.sizes for unit, asked in questions.items()}),
-            guard=True,
-            extra_seconds=2 * delay,
-        )
+        changes = {unit: asked.sizes for unit, asked in questions.items()}
+        trial = self._subject.run("screen", held(changes), extra_seconds=2 * delay)
         if trial.outcome.status not in (Status.OK, Status.REFUSED):
             return trial
         probe = trial.outcome.probe

@@ -14,13 +14,13 @@ from gridwright.trace.model import UNKNOWN, Trace
 from gridwright.tuning.culprits import bisect
 from gridwright.tuning.journal import Trial
 from gridwright.tuning.launches.frames import Framing, Launches, find_framing, split_launches
-from gridwright.tuning.launches.shapes import as_launch, resolve
+from gridwright.tuning.launches.shapes import as_launch, resident_threads, resolve
 from gridwright.tuning.launches.subject import Subject, held
 from gridwright.tuning.launches.units import Unit, label_rows
 from gridwright.tuning.rounds import USUAL_ROUNDS, GroupSearch, search_in_rounds
 
 FEWEST_ROUNDS = 3
-_MOST_ROUNDS = 30  # for programs with only a few frames a start
+_MOST_ROUNDS = 30
 _FEW_FRAMES = 12
 _FRAMES_AN_OPTION, _FRAMES_A_NEIGHBOUR = 5, 300
 _UNTUNED_SAMPLES = 3
@@ -107,7 +107,10 @@ class LaunchSearch:
         shapes = [[resolve(unit, sizes, device) for sizes in self._options[unit]] for unit in tuned]
         options = [[(math.prod(grid), math.prod(block)) for grid, block in each] for each in shapes]
         default = tuple(self._options[unit].index(self.winner.get(unit, Sizes())) for unit in tuned)
-        search = GroupSearch(options, default, len(framing.useful), self._seed + len(self._groups))
+        # In a window, any number of launches of each member run at once.
+        capacity = 0 if framing.windowed else resident_threads(device)
+        seed = self._seed + len(self._groups)
+        search = GroupSearch(options, default, len(framing.useful), seed, capacity)
         for processes in runs:
             costs = framing.relative_costs(processes, scheduled=False)[:_UNTUNED_SAMPLES].tolist()
             search.tell([default] * len(costs), costs)
@@ -116,7 +119,9 @@ class LaunchSearch:
     def _rounds_wanted(self, group: _Group) -> int:
         options = sum(len(self._options[unit]) for unit in group.tuned)
         frames = _FRAMES_AN_OPTION * options + _FRAMES_A_NEIGHBOUR * (len(group.tuned) - 1)
-        most = USUAL_ROUNDS if group.search.frames >= _FEW_FRAMES else _MOST_ROUNDS
+        # Windows are noisier than frames, so more of them are needed.
+        scant = group.search.frames < _FEW_FRAMES or group.framing.windowed
+        most = _MOST_ROUNDS if scant else USUAL_ROUNDS
         return min(max(math.ceil(frames / group.search.frames), FEWEST_ROUNDS), most)
 
     def _measure(self, proposals: Sequence[Sequence[Setting]]) -> list[list[float]]:
@@ -146,7 +151,7 @@ class LaunchSearch:
 
     def _start(self, stage: str, rules: Mapping[Unit, Rule]) -> Trial:
         delay = _SLOWEST_TRY * sum(unit.time_ns for unit in rules) / 1e9
-        return self._subject.run(stage, "", rules, guard=False, extra_seconds=delay)
+        return self._subject.run(stage, rules, extra_seconds=delay)
 
     def _find_unsafe_unit(self, rules: Mapping[Unit, Rule], failed: Trial) -> None:
         def fails(units: Sequence[Unit]) -> Trial | None:

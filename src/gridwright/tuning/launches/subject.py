@@ -38,26 +38,23 @@ class Subject:
     watch_faults: bool
     no_zones: str  # why marked zones cannot be trusted with this program; empty if they can
 
-    def run(
-        self,
-        stage: str,
-        note: str,
-        rules: Mapping[Unit, Rule],
-        *,
-        guard: bool,
-        extra_seconds: float,
-    ) -> Trial:
-        """A traced and checked start. The probe's report numbers the rules in the order given."""
+    def run(self, stage: str, rules: Mapping[Unit, Rule], extra_seconds: float = 0.0) -> Trial:
+        """A traced and checked start. The probe's report numbers the rules in the order given.
+
+        Marked zones are always on. Besides catching overruns, they were seen to keep the order in
+        which the GPU serves its streams as varied as it is untraced; with tracing alone that order
+        was nearly fixed, and the search then favoured sizes that were fast in that order only.
+        """
         schedule = Schedule(
             tuple(rules.values()),
             Tracing.KERNELS,
-            guard and not self.no_zones,
+            not self.no_zones,
             self.watch_faults,
             _LAUNCH_LIMIT,
         )
         start = self.baseline.start(schedule, extra_seconds)
         changes = {unit: rule.steps for unit, rule in rules.items()}
-        return self.trials.run(self.explain(stage, note, changes), start, self.baseline.check)
+        return self.trials.run(self.explain(stage, "", changes), start, self.baseline.check)
 
     def explain(self, stage: str, note: str, changes: Mapping[Unit, Sequence[Sizes]]) -> Purpose:
         launches = {

@@ -63,7 +63,9 @@ def _why_untouched(unit: Unit, freedom: Freedom | None, search: LaunchSearch) ->
     if unit in search.winner:
         return UNCONFIRMED
     if unit not in search.tried:
-        return "screening left it no other size worth trying"
+        return freedom.limit or "it has no other size that is worth trying"
     if len(search.tried[unit]) < 2:
         return "the budget ran out before its sizes were searched"
+    if freedom.limit:
+        return f"no other safe size was faster; {freedom.limit}"
     return "no other size was faster"

@@ -86,10 +86,10 @@ class _Tuner:
     def _introduce(self) -> None:
         subject, tell = self._subject, self._trials.listener.tell
         self._trials.listener.learnt(subject.baseline.check.summary())
-        together = sum(len(group) > 1 for group in self._groups)
+        together = sum(len(group) for group in self._groups if len(group) > 1)
         tell(
-            f"{len(subject.units)} kernels in {len(self._groups)} groups, {together} of them with "
-            f"kernels that overlap, on {subject.device.name}"
+            f"Kernels on {subject.device.name}: {len(subject.units)}, "
+            f"of which {together} overlap others and are tuned with them"
         )
 
     def _keep_time_for(self, starts: int) -> None:
