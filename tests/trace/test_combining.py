@@ -32,7 +32,7 @@ def test_the_files_of_one_process_become_one_trace(folder):
     ]
     assert trace.devices[GPU].multiprocessors == 304
     assert trace.warnings == []
-    assert trace.notes[0].endswith("no traces: plan.json, report.html, run.log")
+    assert trace.notes[0].endswith("no traces: plan.json, run.log")
 
 
 def test_a_process_id_is_taken_from_a_sibling(folder):
