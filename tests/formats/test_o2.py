@@ -45,7 +45,8 @@ def test_files_as_people_save_them(tmp_path, form, encoding, ending):
 
 
 def test_a_table_from_a_spreadsheet(tmp_path):
-    text = 'Sizes;;\n\nAMPERE;ARCHITECTURE;Default\n;lb:;\n# old\n[64, 2]; Fit ;1\n;Scan;"128.0"\n'
+    text = "Sizes;;\n\nAMPERE;ARCHITECTURE;Default;Notes\n;;;new\n"
+    text += ';lb:;\n# old\n[64, 2]; Fit ;1\n;Scan;"128.0"\n'
     assert all_bounds(saved(tmp_path, text), "sm_80") == {"Fit": (64, 2, 0), "Scan": (128, 1, 0)}
 
 

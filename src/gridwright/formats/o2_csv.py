@@ -36,7 +36,7 @@ _Row = list[_Cell]
 
 def heading_line(text: str) -> re.Match[str] | None:
     lines = (line for line in _LINE.finditer(text) if not _is_remark(line[0]))
-    return next((line for line in lines if _is_heading(line[0])), None)
+    return next((line for line in lines if _names_columns(line[0])), None)
 
 
 class CsvTable:
@@ -70,7 +70,7 @@ class CsvTable:
         source, width = self.source, len(self._rows[0])
         for row in reversed(self._rows):
             if len(row) == width:
-                title = gpu_type if row is self._rows[0] else ""
+                title = gpu_type if self._is_heading(row) else ""
                 source = source.spliced(row[-1].end, row[-1].end, self._delimiter + title)
         return source
 
@@ -91,6 +91,9 @@ class CsvTable:
         end = self._section_ends.get(section, self._rows[-1])[-1].end
         return self.source.spliced(end, end, lines)
 
+    def _is_heading(self, row: _Row) -> bool:
+        return [cell.text for cell in row] == [cell.text for cell in self._rows[0]]
+
     def _new_line(self, cells: dict[int, str]) -> str:
         return "\n" + self._delimiter.join(cells.get(at, "") for at in range(len(self._rows[0])))
 
@@ -103,9 +106,11 @@ class CsvTable:
                 section = title.removesuffix(":").strip().upper()
                 if section not in SECTIONS:
                     raise self._error(row, f"{title} is not one of CORE:, LB: and PAR:")
-            elif title.isidentifier() and section and not _is_heading_again(row, self._rows[0]):
+            elif not title or self._is_heading(row):  # O2's build skips a nameless row too
+                continue
+            elif title.isidentifier() and section:
                 self._add(SECTIONS[section] + title, row)
-            elif filled and not _is_heading_again(row, self._rows[0]):
+            elif filled:
                 lack = "no name that a macro can have" if section else "no CORE:, LB: or PAR: above"
                 raise self._error(row, f"this row has values, but {lack}")
             else:
@@ -146,11 +151,7 @@ def _is_remark(line: str) -> bool:
     return line.lstrip(' \t"').startswith(("#", "//"))
 
 
-def _is_heading(line: str) -> bool:
+def _names_columns(line: str) -> bool:
     """Not a title that only has the word in it, with empty cells behind."""
     words = re.split(f"[{_DELIMITERS}]", line)
     return bool(_HEADING.search(line)) and sum(bool(word.strip(' "')) for word in words) > 1
-
-
-def _is_heading_again(row: _Row, heading: _Row) -> bool:
-    return [cell.text for cell in row] == [cell.text for cell in heading]
