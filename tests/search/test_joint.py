@@ -112,6 +112,15 @@ def test_the_relative_cost_is_the_winners_over_the_defaults():
     assert search.relative_cost() == pytest.approx(bowl(DEFAULT, 16) ** -2, rel=0.05)
 
 
+def test_what_helps_most_members_of_a_large_group_is_applied_to_the_rest():
+    def cost(setting):
+        return sum(bowl(option, 17) for option in setting) / len(setting)
+
+    search = JointSearch([SIZES] * 30, (DEFAULT,) * 30, seed=0)
+    play(search, noisy(cost, 0.03), frames=20, rounds=5)
+    assert cost(search.best()) < 1.15  # the default costs 1.53
+
+
 def test_many_observations_still_give_the_optimum():
     optimum = (13, 3, 9)
     cost = noisy(lambda s: sum(map(bowl, s, optimum)), 0.02)

@@ -29,7 +29,7 @@ _FIT_STEPS = 6
 
 _ASSUMED_NOISE = 0.03  # until some setting has been measured twice
 _POOLED_FREEDOM = 3  # how many of a setting's own observations the group's noise counts for
-_KNEE = 0.15  # beyond this much slower than the best, it hardly matters how much slower
+_MOST_AT_ONCE = 5  # the members of a larger group mostly take turns, so their costs add up
 _TREND = 0.1  # the part that handicaps play, in deviations of the score
 
 
@@ -53,24 +53,33 @@ class GroupFeatures:
 
     def __init__(self, options: Sequence[Floats], default: Setting):
         members = len(options)
+        together = members <= _MOST_AT_ONCE
+        # Beyond this much slower than the best, it hardly matters how much slower, unless the
+        # cost is a sum in which each member's part still shows.
+        self.knee = 0.15 if together else 1.0
         self._tables: list[Floats] = []
+        self._common: list[Floats] = []
         self.handicaps: list[Floats] = []
+        interaction, effect = 1.3 * min(1, 4 / members), (0.5 if together else 2) / members
         aspects = []
-        for member, sizes in enumerate(options):
+        for member, (sizes, own) in enumerate(zip(options, default, strict=True)):
             grid, block = np.log2(np.maximum(sizes, 1)).T
-            parts = _describe(grid + block, block, max(6, _FEATURE_BUDGET // max(members, 3)))
+            threads = grid + block
+            parts = _describe(threads, block, max(6, _FEATURE_BUDGET // max(members, 3)))
             self._tables.append(np.hstack(list(parts.values())))
-            self.handicaps.append(_handicap(grid + block, default[member], members))
-            share = 1 / (members * len(parts))
+            self._common.append(_bumps(threads - threads[own], block))
+            self.handicaps.append(_handicap(threads, own, min(members, 3) if together else 1))
             aspects += [
-                Aspect(member, kind, part.shape[1], 1.3 * share * min(members, 4), share / 2)
+                Aspect(member, kind, part.shape[1], interaction / len(parts), effect / len(parts))
                 for kind, part in parts.items()
             ]
+        aspects.append(Aspect(members, "common", self._common[0].shape[1], 1e-3, effect / 6))
         # Data can show how a few members interact, but little more than the own effects of many.
         self.prior = Prior(aspects, amplitude=0.7 * min(1, 4 / members))
 
     def of(self, settings: Indices) -> Floats:
-        return np.hstack(look_up(self._tables, settings))
+        common = np.sum(look_up(self._common, settings), axis=0)
+        return np.hstack([*look_up(self._tables, settings), common])
 
     def trend(self, settings: Indices) -> Floats:
         chosen = look_up(self.handicaps, settings)
@@ -87,7 +96,7 @@ class GroupModel:
         excess = costs - np.min(costs + np.sqrt(variances))
         kept = _informative(excess, variances)
         self.settings: Indices = np.array(list(tallies))[kept]
-        self._knee = max(_KNEE, 4 * self.noise)
+        self._knee = max(features.knee, 4 * self.noise)
         scores, variances = _flatten(excess[kept], variances[kept], self._knee)
         self.scale = max(float(scores.std()), 0.05 / math.sqrt(len(scores)), self.noise / 2)
         targets = scores / self.scale - features.trend(self.settings)
@@ -133,10 +142,18 @@ def _describe(threads: Floats, block: Floats, width: int) -> dict[str, Floats]:
     }
 
 
-def _handicap(threads: Floats, default: int, members: int) -> Floats:
+def _bumps(growth: Floats, block: Floats) -> Floats:
+    """Columns that mean the same for all members, since what helps most kernels may help each."""
+    offsets = np.hstack([growth[:, None] - np.arange(-3, 7), block[:, None] - np.arange(5, 11)])
+    bumps: Floats = np.exp(-(offsets**2) / 2)
+    bumps -= bumps.mean(axis=0)
+    return bumps
+
+
+def _handicap(threads: Floats, default: int, sharers: int) -> Floats:
     """How unpromising each option is unmeasured: in doublings, far too few or too many threads."""
     low, high = sorted([threads[default], np.median(threads)])
-    low -= math.log2(min(members, 3))  # kernels that run together need only a share
+    low -= math.log2(sharers)  # kernels that run together need only a share
     handicap: Floats = np.maximum(low - threads - 0.5, 0) + np.maximum(threads - high - 1, 0) / 2
     return handicap
 

@@ -93,7 +93,7 @@ class JointSearch:
         """A first batch, spread over the plausible options, with a few repeats to show noise."""
         odds = [np.exp(-handicap) for handicap in self._features.handicaps]
         parents = np.tile(self._default, (frames + _CANDIDATES, 1))
-        drawn = _distinct(self._vary(parents, odds, rate=max(4 / len(odds), 0.3)))
+        drawn = _distinct(self._vary(parents, odds, rate=max(4 / len(odds), 0.5)))
         changed = drawn[(drawn != self._default).any(axis=1)]
         chosen = changed[: frames - frames // 10] if len(changed) else drawn
         return np.resize(chosen, (frames, len(odds)))
