@@ -71,6 +71,26 @@ def test_benchmarks_decide_and_traces_beside_them_name_the_kernels(run, tmp_path
     assert "two of a kind" in run("compare", "renamed", "new/trace.csv")[2]
 
 
+STUDY = """
+command = ["echo", "{figure}", "ms", "{streams}"]
+objective.pattern = '(\\d+) ms'
+check.pattern = "ms"
+knobs.streams = { values = [1, 2], default = 1 }
+workloads.small.figure = %d
+workloads.large.figure = %d
+"""
+
+
+def test_a_study_is_benched_and_compared_by_workload(run, tmp_path):
+    for folder, figures in ("old", (100, 1000)), ("new", (110, 900)):
+        (tmp_path / "study.toml").write_text(STUDY % figures)
+        status, _, err = run("bench", "study.toml", "-o", folder, "--max-runs", 2)
+        assert status == 0, err
+    status, out, _ = run("compare", "old", "new", "--json")
+    parts = {p["name"]: (p["verdict"], p["limit_percent"]) for p in json.loads(out)["parts"]}
+    assert (status, parts) == (1, {"small": ("slower", 7.5), "large": ("faster", 7.5)})
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

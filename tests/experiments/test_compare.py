@@ -190,6 +190,7 @@ def test_one_kernel_launched_more_often_is_a_slowdown_and_not_more_work():
     [
         ({"card": "Other"}, "cards differ"),
         ({"count": 200, "blocks": 4}, "work done is unknown"),
+        ({"count": 7, "times": {"load": 1e5, "other": [9e5, 9e5]}}, "work done is unknown"),
         ({"count": 1}, "too few"),
         ({"times": {"other": 900e3}, "count": 7}, "no kernel in common"),
     ],

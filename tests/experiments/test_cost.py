@@ -1,3 +1,4 @@
+import io
 import math
 import random
 from dataclasses import dataclass, field, replace
@@ -5,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from gridwright.errors import GridwrightError, ProgramError
 from gridwright.experiments.cost.measure import Request, measure_costs
 from gridwright.experiments.cost.starts import Starts
 from gridwright.formats.job import Job, Objective
+from gridwright.output.cost import cost_blocks
+from gridwright.output.parts import show_blocks
 from gridwright.running.outcome import Outcome, Status
 from gridwright.trace.model import Counters, Kernels, Trace
 from gridwright.trace.probe_report import ProbeReport
@@ -117,6 +121,17 @@ def test_costs_are_what_a_repeat_adds_and_not_the_time_in_the_trace(rate):
     assert (waiter.trace_ns, waiter.alone_ns) == (102 * US, 20 * US)
     assert waiter.added_ns.value < 4 * US
     assert [kernel.name for kernel in costs.kernels if kernel.waiting] == ["waiter"]
+
+
+def test_the_tables_fit_80_columns_and_name_what_needs_care():
+    kernels = [Kernel("seed", 30 * US, feeds={"short": "grid"}), *usual()]
+    costs, _ = measure(Program([*kernels, Kernel("fragile" * 9, US, twice=Status.CRASHED)]))
+    out = Console(file=io.StringIO(), width=80)
+    show_blocks(out, cost_blocks(costs))
+    text = out.file.getvalue()
+    assert "…" not in text
+    for words in "neighbours: waiter", "Unreliable: seed", "Cannot run twice:", "not checked":
+        assert words in text
 
 
 def test_intervals_hold_the_true_cost_about_95_times_in_100():

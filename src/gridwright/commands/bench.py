@@ -1,5 +1,6 @@
 """`gridwright bench`: measure a command or a study until its noise is known."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,11 @@ import click
 
 from gridwright.commands.measuring import Percent, job_of, present, results_folder, tell
 from gridwright.commands.options import Duration, Pattern
+from gridwright.commands.studies import names_a_study, study_for
 from gridwright.experiments.bench import Bencher, Patience, Subject
 from gridwright.formats.bench import FILE_NAME
 from gridwright.formats.documents import write_document
+from gridwright.formats.study.jobs import default_jobs
 from gridwright.output.bench import bench_blocks
 from gridwright.running.live import LiveRunner
 from gridwright.vendors.cuda import visible_devices
@@ -54,7 +57,13 @@ def command(
     """
     patience = Patience(**options)
     with results_folder(output) as scratch:
-        subjects = [Subject(job_of(program, objective, maximize))]
+        if names_a_study(program):
+            study = study_for(program, {"objective": objective, "maximize": maximize})
+            jobs = default_jobs(study, scratch)
+            subjects = [Subject(jobs[w.name], w.name, w.weight) for w in study.workloads]
+            patience = replace(patience, timeout=patience.timeout or study.timeout)
+        else:
+            subjects = [Subject(job_of(program, objective, maximize))]
         bencher = Bencher(LiveRunner(), scratch / "run", patience, tell)
         bench = bencher.bench(subjects, visible_devices())
         if output:

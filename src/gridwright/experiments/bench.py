@@ -96,11 +96,10 @@ class Bencher:
         """The objective of one run after another, while another fits before the deadline."""
         length = 0.0
         while (left := deadline - self.clock()) > length:
-            limit = min(left, self.patience.timeout or math.inf)
-            outcome = self.runner.run(
-                Start(job, None, limit if limit < math.inf else None), self.scratch
-            )
-            if outcome.status is Status.TIMED_OUT and limit == left:
+            allowance = left if left < math.inf else None
+            start = Start(job, timeout=self.patience.timeout, allowance=allowance)
+            outcome = self.runner.run(start, self.scratch)
+            if outcome.status is Status.TIMED_OUT and self.clock() >= deadline:
                 return
             length = outcome.seconds
             yield plain_value(job, outcome)

@@ -9,10 +9,10 @@ from gridwright.output.text import duration
 
 def bench_blocks(bench: Bench) -> Iterator[Block]:
     for name, measurement in bench.workloads.items():
-        values, timed = measurement.values, measurement.objective.pattern is None
+        values, timed = measurement.values, measurement.objective.is_elapsed_time
         figures = measurement.mean.value, *measurement.mean.interval, min(values), max(values)
         mean, low, high, least, most = map(duration if timed else number_text, figures)
-        label = name or ("Wall time" if timed else "Objective")
+        label = name or ("Time" if timed else "Objective")
         yield Headline(f"{label}: {mean} (95% interval {low} to {high})")
         noise = f"{measurement.noise_percent:.2g}%"
         yield f"{len(values)} runs, from {least} to {most}; the noise of one is {noise}."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from gridwright.analysis.wording import counted, listed, percent, time_text
 from gridwright.formats.cost import Costs, KernelCost
+from gridwright.formats.figure import Figure
 from gridwright.output.analysis_sections import Grid
 from gridwright.output.parts import Block, Headline, change_text, filled_grid, number_text, reach
 from gridwright.output.text import duration
@@ -41,7 +42,7 @@ def _added(kernels: Sequence[KernelCost], baseline: float) -> Grid:
             "Kernel": [kernel.name for kernel in kernels],
             ">Objective": [f"{a.value:+z,.{digits}f} ±{reach(a):,.{digits}f}" for a in added],
             ">Program's time": [change_text(kernel.added_percent) for kernel in kernels],
-            ">Pairs": [str(len(kernel.pairs)) for kernel in kernels],
+            ">Launches": [f"{kernel.launches:,}" for kernel in kernels],
             "Note": ["unreliable" * (kernel.status == "unreliable") for kernel in kernels],
         }
     )
@@ -51,8 +52,7 @@ def _launches(kernels: Sequence[KernelCost]) -> Grid:
     return filled_grid(
         {
             "Kernel": [kernel.name for kernel in kernels],
-            ">Launches": [f"{kernel.launches:,}" for kernel in kernels],
-            ">Added": [_signed_time(k.added_ns.value) if k.added_ns else "" for k in kernels],
+            ">Added": [_time_with_reach(k.added_ns) if k.added_ns else "" for k in kernels],
             ">In trace": [time_text(kernel.trace_ns) for kernel in kernels],
             ">Alone": [_alone(kernel) for kernel in kernels],
             ">Resources": [
@@ -64,8 +64,8 @@ def _launches(kernels: Sequence[KernelCost]) -> Grid:
     )
 
 
-def _signed_time(nanoseconds: float) -> str:
-    return "-" * (nanoseconds < 0) + time_text(abs(nanoseconds))
+def _time_with_reach(time: Figure) -> str:
+    return f"{'-' * (time.value < 0)}{time_text(abs(time.value))} ±{time_text(reach(time))}"
 
 
 def _alone(kernel: KernelCost) -> str:

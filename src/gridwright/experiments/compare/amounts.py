@@ -33,8 +33,8 @@ def amount_of_work(old: Side, new: Side, twins: Sequence[Twins]) -> Amount:
         return Amount(1.0, markers)
     if copied and math.isclose(copied, 1, rel_tol=1e-3):
         return Amount(1.0, markers, f"{more} but copies as much, so its work counts as the same")
-    if (copied and not _alike(copied, ratio)) or _resized(markers):
-        remark = f"{more}, and of other sizes, so the work done is unknown. Use `gridwright bench`"
+    if (copied and not _alike(copied, ratio)) or not _same_launches(old, new, markers):
+        remark = f"{more}, and other ones, so the work done is unknown. Use `gridwright bench`"
         return Amount(1.0, markers, remark, comparable=False)
     return Amount(ratio, markers, f"{more}, so its times are scaled to the old amount of work")
 
@@ -68,13 +68,17 @@ def _ratio_of_bytes(old: Side, new: Side) -> float | None:
     return sizes[1] / sizes[0]
 
 
-def _resized(markers: Sequence[Twins]) -> bool:
-    """Whether most of the time is in kernels whose launches have another number of threads."""
-    time = 0
-    for old, new in markers:
-        before, after = _threads(old), _threads(new)
-        time += old.kernel.time_ns * (1 if before and after and not _alike(before, after) else -1)
-    return time > 0
+def _same_launches(old: Side, new: Side, markers: Sequence[Twins]) -> bool:
+    """Whether most of each side's time is in markers whose launches have as many threads."""
+    kept = [pair for pair in markers if not _resized(*map(_threads, pair))]
+    return all(
+        2 * sum(pair[index].kernel.time_ns for pair in kept) >= side.time_ns
+        for index, side in enumerate((old, new))
+    )
+
+
+def _resized(old_threads: float, new_threads: float) -> bool:
+    return bool(old_threads and new_threads) and not _alike(old_threads, new_threads)
 
 
 def _threads(launches: Launches) -> float:

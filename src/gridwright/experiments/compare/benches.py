@@ -40,11 +40,12 @@ def _part(name: str, old: Bench, new: Bench, warnings: list[str]) -> Part:
     ratio = before.objective.speedup(after.mean.value, before.mean.value)
     reach = math.hypot(_reach(before), _reach(after), _BETWEEN_SESSIONS)
     unlike = unlike_cards(old.devices, new.devices)
-    unit = 1.0 if before.objective.pattern else 1e9
+    timed = before.objective.is_elapsed_time
+    unit = 1e9 if timed else 1.0
     return Part(
         name=name,
         weight=after.weight,
-        measure="objective" if before.objective.pattern else "wall-time",
+        measure="wall-time" if timed else "objective",
         old=before.mean.value * unit,
         new=after.mean.value * unit,
         change_percent=None if unlike else percent_change(within(ratio, reach)),
@@ -63,6 +64,8 @@ def _reach(measurement: Measurement) -> float:
 
 def _aim(measurement: Measurement) -> str:
     objective = measurement.objective
+    if objective.warm_up:
+        return f"the {objective.warm_up.measure} time, split at {objective.warm_up.end}"
     if objective.pattern is None:
         return "wall time"
     return f"the {objective.reduce} of {objective.pattern}" + " maximised" * objective.maximize
