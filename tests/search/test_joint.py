@@ -105,13 +105,6 @@ def test_the_mean_is_of_a_settings_own_observations():
         search.tell((3,), float("nan"))
 
 
-def test_the_relative_cost_is_the_winners_over_the_defaults():
-    search = JointSearch([SIZES], (DEFAULT,), seed=0)
-    assert search.relative_cost() == 1
-    play(search, noisy(lambda s: bowl(*s, 16) ** 2, 0.02), frames=50, rounds=3)
-    assert search.relative_cost() == pytest.approx(bowl(DEFAULT, 16) ** -2, rel=0.05)
-
-
 def test_what_helps_most_members_of_a_large_group_is_applied_to_the_rest():
     def cost(setting):
         return sum(bowl(option, 17) for option in setting) / len(setting)

@@ -96,12 +96,11 @@ class GroupModel:
         excess = costs - np.min(costs + np.sqrt(variances))
         kept = _informative(excess, variances)
         self.settings: Indices = np.array(list(tallies))[kept]
-        self._knee = max(features.knee, 4 * self.noise)
-        scores, variances = _flatten(excess[kept], variances[kept], self._knee)
+        knee = max(features.knee, 4 * self.noise)
+        scores, variances = _flatten(excess[kept], variances[kept], knee)
         self.scale = max(float(scores.std()), 0.05 / math.sqrt(len(scores)), self.noise / 2)
         targets = scores / self.scale - features.trend(self.settings)
-        self._level = float(targets.mean())
-        sample = features.of(self.settings), targets - self._level, variances / self.scale**2
+        sample = features.of(self.settings), targets - targets.mean(), variances / self.scale**2
         few = evenly(len(kept), _FITTED_SETTINGS)
         rows, targets, variances = (column[few] for column in sample)
         self.state = features.prior.fit(state, rows, targets, variances, _FIT_STEPS)
@@ -117,13 +116,8 @@ class GroupModel:
         mean, covariance = self._process.predict_jointly(self._features.of(settings))
         return self._scores(mean, settings), covariance * self.scale**2
 
-    def cost_ratio(self, setting: Setting, reference: Setting) -> float:
-        scores = self.predict(np.array([setting, reference]))[0]
-        excess = np.minimum(scores, 0) + self._knee * np.expm1(np.maximum(scores, 0) / self._knee)
-        return math.exp(excess[0] - excess[1])
-
     def _scores(self, mean: Floats, settings: Indices) -> Floats:
-        return (mean + self._level + self._features.trend(settings)) * self.scale
+        return (mean + self._features.trend(settings)) * self.scale
 
 
 def _describe(threads: Floats, block: Floats, width: int) -> dict[str, Floats]:

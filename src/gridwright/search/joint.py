@@ -76,14 +76,6 @@ class JointSearch:
         """The mean of this setting's own observations."""
         return self._tallies[setting].mean if setting in self._tallies else None
 
-    @one_thread()
-    def relative_cost(self) -> float:
-        """The expected cost of `best()`, measured or not, with 1 for the default."""
-        best = self.best()
-        if best == self._default:
-            return 1.0
-        return min(self._fitted().cost_ratio(best, self._default), 1.0)
-
     def _fitted(self) -> GroupModel:
         if self._model is None:
             self._model = GroupModel(self._features, self._tallies, self._state)
