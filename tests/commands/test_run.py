@@ -128,8 +128,16 @@ def test_variables_are_set_only_for_a_card_that_is_certain(run):
 
 
 def test_knobs_that_are_not_variables_are_named(run):
-    done = run([Entry(knobs={"streams": 4})], "true")
+    done = run([Entry(knobs={"streams": 4}, unapplied={"streams": "an argument"})], "true")
     assert (done.returncode, "streams=4" in done.stderr) == (0, True)
+
+
+def test_a_placeholder_never_gets_another_cards_knob(run):
+    entries = [Entry("sm_80"), Entry("sm_90", workload="pp", knobs={"streams": 4})]
+    words = ["--workload", "pp", "echo", "{streams}"]
+    assert run(entries, *words).stdout == "4\n"
+    refused = run(entries, *words, env=SM_80)
+    assert (refused.returncode, refused.stdout) == (2, "")
 
 
 @pytest.mark.parametrize("words", [["./app"], ["env", "A=1", "./app"], ["bin/app"]])

@@ -52,7 +52,7 @@ def test_an_update_changes_only_the_values(tmp_path, form, encoding, ending):
     notes = export(path, AMD, NVIDIA)
     assert path.read_bytes() == text.replace("\n", ending).encode(encoding)
     assert "left out krnl_Merge: O2 cannot cap" in notes
-    assert "left out the knob queues" in notes
+    assert "the knobs queues appear nowhere" in notes
     assert "Refit changed too" in notes
     export(path, AMD, NVIDIA)
     assert path.read_bytes() == text.replace("\n", ending).encode(encoding)
@@ -116,7 +116,13 @@ def test_a_flat_header_and_knobs_named_for_macros(tmp_path):
     notes = export(tmp_path / "flat.h", entry, text="#define GPUCA_LB_Fit 256, 2 // kept")
     expected = "#define GPUCA_LB_Fit 64, 2 // kept\n#define GPUCA_PAR_TYPE half\n"
     assert (tmp_path / "flat.h").read_text() == expected
-    assert "left out the knob GPUCA_PAR_BAD" in notes
+    assert "left out GPUCA_PAR_BAD" in notes
+
+
+def test_a_studys_macros_reach_the_table(tmp_path):
+    entry = Entry("sm_80", knobs={"threads": 64, "blocks": 3}, macros={"GPUCA_LB_Fit": "64, 3"})
+    assert "appear only through GPUCA_LB_Fit" in export(tmp_path / "o2.csv", entry)
+    assert read_o2(tmp_path / "o2.csv", "AMPERE").bounds("Fit") == Bounds(64, 3)
 
 
 @pytest.mark.parametrize(

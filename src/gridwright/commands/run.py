@@ -4,11 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
-from msgspec import UNSET
-from msgspec.structs import replace
 
 from gridwright.commands.options import PROGRAM_SETTINGS
-from gridwright.formats.plan import read_plan
+from gridwright.formats.plan import Entry, read_plan
 from gridwright.output.text import printable
 from gridwright.running.foreground import exit_like, hold_signals
 from gridwright.running.plan_knobs import with_knobs
@@ -31,9 +29,8 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     hold_signals()
     from gridwright.running.planned import run_planned  # numpy starts threads as it loads
 
-    argv = with_knobs(entries, program, _warn)
-    # An entry that does not say where its knobs go keeps them, to be listed as a whole.
-    entries = [each if each.unapplied is UNSET else replace(each, knobs={}) for each in entries]
+    # The empty entry stands for the cards that a merged plan lacks for this workload.
+    argv = with_knobs([*entries, Entry()] if merged else entries, program, _warn)
     exit_like(run_planned(entries, argv, force=force, warn=_warn, merged=merged))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gridwright.errors import GridwrightError
@@ -19,7 +19,7 @@ from gridwright.formats.o2_macros import (
     Parameters,
     Values,
 )
-from gridwright.formats.plan import Entry, KnobValue, LaunchRule, resize
+from gridwright.formats.plan import Entry, LaunchRule, resize
 from gridwright.formats.schedule import GridMode
 
 _WARP_SIZE = "GPUCA_WARP_SIZE"
@@ -106,7 +106,7 @@ class _Editor:
         self._written: dict[str, Values] = {}
 
     def apply(self, entry: Entry) -> None:
-        wanted = dict(self._from_knobs(entry.knobs))
+        wanted = dict(self._from_study(entry))
         threads_only = []
         for rule in entry.rules:
             try:
@@ -128,17 +128,26 @@ class _Editor:
                 self.notes.append(f"left out {name}: {error}")
         self.notes += self._side_effects()
 
-    def _from_knobs(self, knobs: Mapping[str, KnobValue]) -> Iterator[tuple[str, Values]]:
-        for name, value in knobs.items():
-            words = [
-                word.strip() for word in str(int(value) if value in (0, 1) else value).split(",")
-            ]
-            if value is None or not all(map(_WORD.fullmatch, (name, *words))):
-                self.notes.append(f"left out the knob {name}: O2's macros cannot hold it")
-            elif name.startswith(PREFIX):
+    def _from_study(self, entry: Entry) -> Iterator[tuple[str, Values]]:
+        knobs = {
+            name: str(int(value) if isinstance(value, bool) else value)
+            for name, value in entry.knobs.items()
+            if name.startswith(PREFIX) and value is not None
+        }
+        macros = {name: text for name, text in entry.macros.items() if name.startswith(PREFIX)}
+        for name, text in (knobs | macros).items():
+            words = [word.strip() for word in text.split(",")]
+            if all(map(_WORD.fullmatch, (name, *words))):
                 yield name, [int(word) if word.isdigit() else word for word in words]
             else:
-                self.notes.append(f"left out the knob {name}: it is not named for a macro of O2")
+                self.notes.append(f"left out {name}: its value is not a list of numbers and names")
+        if others := ", ".join(name for name in entry.knobs if name not in knobs):
+            how = (
+                f"only through {', '.join(macros)}"
+                if macros
+                else f"nowhere, as they set no {PREFIX} macro"
+            )
+            self.notes.append(f"the knobs {others} appear {how}")
 
     def _blocks(self, name: str) -> Values:
         """What follows the threads in a kernel's present value."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from gridwright.errors import GridwrightError
@@ -49,8 +49,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     rules: tuple[LaunchRule, ...] = ()
     knobs: dict[str, KnobValue] = {}
     environment: dict[str, str | None] = {}  # the knobs that are variables; None unsets
-    # The changed knobs that are not variables, and what each one is. Only studies write it.
-    unapplied: dict[str, str] | UnsetType = UNSET
+    # The changed knobs that are not variables, and what each one is.
+    unapplied: dict[str, str] = {}
+    macros: dict[str, str] = {}  # that a study's build defines with these knobs
 
     def __post_init__(self) -> None:
         force_setattr(self, "speedup", round(self.speedup, _DECIMALS))
@@ -134,6 +135,7 @@ def _entry_faults(entry: Entry) -> _Faults:
         yield "speedup", "it and its interval must be finite, and not negative"
     yield from _setting_faults("knobs", entry.knobs)
     yield from _setting_faults("environment", entry.environment)
+    yield from _setting_faults("macros", entry.macros)
     if any(not name or "=" in name for name in entry.environment):
         yield "environment", "a variable's name cannot be empty or hold `=`"
     for index, rule in enumerate(entry.rules):

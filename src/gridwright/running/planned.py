@@ -42,9 +42,6 @@ def run_planned(
     if not force and all(problems := [_unfit(entry, argv) for entry in suited]):
         raise GridwrightError(f"{problems[0]}. {_NEXT_STEP}")
     environment = changed_environment(_variables(suited, here, merged, warn))
-    if len(suited) == 1 and len(knobs := suited[0].knobs) > len(suited[0].environment):
-        chosen = _list(f"{name}={value}" for name, value in knobs.items())
-        warn(f"`run` sets only the knobs that are variables; give the others yourself: {chosen}")
 
     rules = [(entry, rule) for entry in suited for rule in entry.rules]
     if not rules:
