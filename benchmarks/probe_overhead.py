@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+from live_tuning import build
+
 from gridwright.formats.schedule import GridMode, Match, Rule, Schedule, Sizes, Tracing
 from gridwright.running.probe import file_identity, probe_environment
 from gridwright.trace.readers.recording import read_recording
@@ -58,17 +60,18 @@ def main(rounds):
         sys.exit("This benchmark needs an NVIDIA GPU.")
     print(devices[0].name)
     with tempfile.TemporaryDirectory() as folder:
-        pipeline, loop = programs = [Path(folder, source.stem) for source in SOURCES]
-        for source, program in zip(SOURCES, programs, strict=True):
-            subprocess.run(["nvcc", "-O3", "-arch=native", source, "-o", program], check=True)
+        pipeline, loop = (build(source, Path(folder)) for source in SOURCES)
 
         traced = {str(level): Schedule(tracing=level) for level in (Tracing.KERNELS, Tracing.FULL)}
         compare("pipeline 100 16, ms a frame", [pipeline, "100", "16"], traced, rounds)
 
-        match = Match("idle", architecture=devices[0].architecture, holder=file_identity(loop))
+        match = Match(
+            "idle", architecture=devices[0].architecture, holder=file_identity(Path(loop))
+        )
         plan = Schedule((Rule(match, (Sizes((128, 1, 1), GridMode.COVER),)),))
-        schedules = {"a plan": plan, "kernels": traced["kernels"]}
-        compare("An empty kernel, host ns a launch", [loop], schedules, rounds)
+        print("\nAn empty kernel, ns of host time added to a launch, in three processes")
+        for name, schedule in {"no probe": None, "a plan": plan}.items():
+            print(f"  {name:9}", *(f"{measure([loop], schedule)[0]:8.0f}" for _ in range(3)))
 
 
 if __name__ == "__main__":
