@@ -203,8 +203,10 @@ def rocprofv3_kernels(shift=BOOT, **dialect):
     header = "Kind Agent_Id Stream_Id Kernel_Name Correlation_Id Start_Timestamp End_Timestamp"
     sizes = [f"{kind}_Size_{axis}" for kind in ("Grid", "Workgroup") for axis in "XYZ"]
     rows = (
-        ["KERNEL_DISPATCH", f"Agent {GPU}", k.stream, k.name, n, shift + k.start, shift + k.end]
-        + [*_axes(k, k.threads)]
+        [
+            *("KERNEL_DISPATCH", f"Agent {GPU}", k.stream, k.name, n),
+            *(shift + k.start, shift + k.end, *_axes(k, k.threads)),
+        ]
         for n, k in NUMBERED
     )
     return table([*header.split(), *sizes], *rows, **dialect)
