@@ -48,30 +48,53 @@ PEER = """(launches) => {
 }"""
 
 
-def measure(page: Page, file: Path, launches: int, names: int, streams: int) -> str:
+class Clock:
+    """Times a script by the wall, and by the CPU time of the page's thread, which load spares."""
+
+    def __init__(self, page: Page) -> None:
+        self._page, self._tools = page, page.context.new_cdp_session(page)
+        self._tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def cpu_ms(self) -> float:
+        metrics = self._tools.send("Performance.getMetrics")["metrics"]
+        return 1e3 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+    def time(self, script: str, argument: object) -> tuple[float, float]:
+        before = self.cpu_ms()
+        wall = self._page.evaluate(script, argument)
+        return wall, self.cpu_ms() - before
+
+
+def measure(page: Page, file: Path, launches: int, names: int, streams: int) -> None:
     trace = made_up_trace(launches, names, streams)
     began = time.process_time()
-    file.write_text(html_document([trace_part(trace, "made up", [])], []), encoding="utf-8")
+    file.write_text(html_document([trace_part(trace, "made up")], []), encoding="utf-8")
     writing = time.process_time() - began
+    clock = Clock(page)
     page.goto(file.as_uri(), wait_until="commit")
-    first = page.evaluate(FIRST_DRAW)
-    redraws = [page.evaluate(REDRAW, key) for key in KEYS]
-    peer = page.evaluate(PEER, launches)
-    return (
-        f"{names:7} {streams:7} {file.stat().st_size / 1e6:6.1f} {writing:8.2f} {first / 1e3:7.2f} "
-        f"{statistics.median(redraws):10.1f} {max(redraws):9.1f} {max(redraws) / peer:10.3f}"
-    )
+    first = page.evaluate(FIRST_DRAW), clock.cpu_ms()
+    redraws = list(zip(*(clock.time(REDRAW, key) for key in KEYS), strict=True))
+    rows = {
+        "first draw": first,
+        "median redraw": tuple(map(statistics.median, redraws)),
+        "slowest redraw": tuple(map(max, redraws)),
+        "peer": clock.time(PEER, launches),
+    }
+    size = file.stat().st_size / 1e6
+    print(f"{names} kernels on {streams} streams: {size:.1f} MB, written in {writing:.1f} s of CPU")
+    for name, (wall, cpu) in rows.items():
+        ratio = cpu / rows["peer"][1]
+        print(f"  {name:15}{wall:7.0f} ms{cpu:7.0f} ms of CPU{ratio:7.2f} of the peer", flush=True)
 
 
 def main() -> None:
     launches = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     print(f"{launches:,} launches")
-    print("kernels streams     MB  write s  draw s  redraw ms  worst ms  worst/peer")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for shape in SHAPES:
             with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
-                print(measure(page, Path(folder, "report.html"), launches, *shape), flush=True)
+                measure(page, Path(folder, "report.html"), launches, *shape)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,11 @@ def test_a_report_is_written_and_holds_nothing_of_the_environment(gridwright, tm
     assert str(tmp_path) not in page
 
 
+def test_warm_up_can_be_left_out(gridwright, tmp_path):
+    gridwright("report", write_trace(tmp_path / "trace.json"), "--skip-warm-up")
+    assert columns(parts_in(tmp_path / "report.html"), "kernels")["Launches"] == ["19"] * 3
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -20,7 +20,8 @@ from gridwright.output.terminal import console, say
     show_default=True,
     help="The file to write.",
 )
-def command(paths: tuple[Path, ...], output: Path) -> None:
+@click.option("--skip-warm-up", is_flag=True, help="Leave out a trace's start-up.")
+def command(paths: tuple[Path, ...], output: Path, skip_warm_up: bool) -> None:
     """Write one HTML file about traces, tuning results, scans, costs or comparisons.
 
     It works offline, makes no request, and holds no absolute paths. Traces are combined, as in
@@ -30,5 +31,5 @@ def command(paths: tuple[Path, ...], output: Path) -> None:
         raise GridwrightError(f"{output}: the report would replace it; give -o an .html file")
     if not output.parent.is_dir():
         raise GridwrightError(f"{output}: there is no folder {output.parent} to write it in")
-    write_report(paths, output)
+    write_report(paths, output, skip_warm_up=skip_warm_up)
     say(console(), f"Report: {output}")

@@ -43,7 +43,7 @@ def sections(summary: Summary, top: int) -> list[Section]:
         Section("Resources and lockstep", _counters(summary, limit)),
         Section("Groups", _groups(summary, limit)),
         Section("Phases", _phases(summary, limit)),
-        Section("Notes", [*map(Item, summary.notes), *_unchecked(summary)]),
+        Section("Notes", [*map(Item, summary.notes), *unchecked_items(summary)]),
         Section("Findings", _findings(summary)),
     ]
     return [section for section in every if section.parts]
@@ -201,7 +201,7 @@ def _phases(summary: Summary, limit: int | None) -> list[str | Grid]:
     return [_grid(columns), *_more(len(summary.phases) - len(shown), "phase")] if shown else []
 
 
-def _unchecked(summary: Summary) -> list[Item]:
+def unchecked_items(summary: Summary) -> list[Item]:
     by_recording: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for entry in summary.unchecked:
         by_recording[entry.recording][entry.lacks].append(entry.id)

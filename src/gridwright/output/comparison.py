@@ -21,7 +21,7 @@ _MEASURES = {
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Headline(_headline(comparison.verdict, comparison.change_percent))
-    yield _gate(comparison)
+    yield gate_text(comparison)
     if len(comparison.parts) > 1:
         yield _parts(comparison.parts)
     for part in comparison.parts:
@@ -46,7 +46,7 @@ def _headline(verdict: Verdict, change: Figure | None) -> str:
     return f"{word}: time {change.value:+z.1f}% (95% interval {low:+z.1f}% to {high:+z.1f}%)."
 
 
-def _gate(comparison: Comparison) -> str:
+def gate_text(comparison: Comparison) -> str:
     limit = f"the limit of {comparison.limit_percent:g}%"
     if not comparison.failed:
         return f"The gate passes: no slowdown exceeds both {limit} and the noise."

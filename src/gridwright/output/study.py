@@ -15,7 +15,7 @@ from gridwright.output.text import printable
 
 _LEADERS = 5
 _MOST_FAILURES = 24
-_NOT_FAILURES = ("ok", "excluded", "cut-short")
+NOT_FAILURES = ("ok", "excluded", "cut-short")
 
 
 def show_study(out: Console, result: Result) -> None:
@@ -29,7 +29,7 @@ def show_study(out: Console, result: Result) -> None:
         out.print(table(["Knob", "Default", best], rows))
         say(out)
     if result.steady:
-        say(out, f"After warm-up, it runs at {_gain(result.steady)} the default's speed.")
+        say(out, f"After warm-up, it runs at {gain_text(result.steady)} the default's speed.")
     if result.default_reused:
         say(out, "The default was too slow to repeat in full: its time is from one run.", "dim")
 
@@ -39,7 +39,7 @@ def _changes(result: Result, knobs: Mapping[str, KnobValue]) -> str:
     return spell_setting(changed) or "the default"
 
 
-def _gain(gain: Gain) -> str:
+def gain_text(gain: Gain) -> str:
     return f"{gain.speedup:.2f}× ({gain.interval[0]:.2f} to {gain.interval[1]:.2f})"
 
 
@@ -78,7 +78,7 @@ def _show_failures(out: Console, result: Result) -> None:
     for row in result.settings:
         places = defaultdict(list)
         for name, cell in row.cells.items():
-            if cell.status not in _NOT_FAILURES and len(rows) < _MOST_FAILURES:
+            if cell.status not in NOT_FAILURES and len(rows) < _MOST_FAILURES:
                 places[reasons.setdefault((cell.status, cell.detail), len(reasons) + 1)].append(
                     name
                 )

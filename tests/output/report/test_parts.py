@@ -7,10 +7,14 @@ from hypothesis import strategies as st
 from report_samples import blocks, columns, report, saved, write_trace
 
 from gridwright.errors import GridwrightError
+from gridwright.formats.documents import write_document
 from gridwright.formats.job import Objective
+from gridwright.formats.plan import Entry, Plan
+from gridwright.formats.result import CheckSummary, KernelResult, Launch
 from gridwright.output.report import leave_report
 from gridwright.output.report.objective import measure_of
 from gridwright.output.report.privacy import without_folders
+from gridwright.output.report.tuned_kernels import kernel_colours
 from gridwright.output.terminal import console
 
 
@@ -44,12 +48,32 @@ def test_no_gain_offers_no_command_and_claims_nothing(tmp_path):
     assert "Tuned" not in columns(part, "pairs")
 
 
+def test_a_gain_with_no_check_is_not_said_to_have_passed_one(tmp_path):
+    (part,) = report(tmp_path, saved(tmp_path, samples.tuning(check=CheckSummary(""))))
+    assert part["headline"] == "1.50× faster, unchecked"
+
+
+def test_knobs_that_run_cannot_set_are_named(tmp_path):
+    folder = saved(tmp_path, samples.study())
+    entry = Entry(knobs={"streams": 4}, unapplied={"streams": "the macro STREAMS"})
+    write_document(folder / "plan.json", Plan(entries=(entry,)))
+    steps = blocks(report(tmp_path, folder), "Items")[0]["items"]
+    assert steps == ["streams=4 is the macro STREAMS"]
+
+
+def test_a_kernel_at_several_shapes_has_one_colour_for_tables_and_timeline():
+    names = "fit@8x128", "scan", "fit@*x64"
+    kernels = [KernelResult(name=n, group=at, before=Launch(1, 1)) for at, n in enumerate(names)]
+    assert kernel_colours(kernels).by_kernel == {"fit": "blue", "scan": "orange"}
+
+
 def test_a_study_shows_each_workload_against_each_setting(tmp_path):
     parts = report(tmp_path, saved(tmp_path, samples.study()))
     settings = columns(parts, "settings")
     assert settings["streams"] == ["4", "2", "1", "16"]
     assert settings["large"] == ["1.50×", "0.90×", "1.00×", "crashed"]
     assert settings["Note"] == ["chosen", "", "default", "best for small"]
+    assert columns(parts, "failures")["Why"] == ["out of memory"]
     assert columns(parts, "workloads")["Given up"] == ["25%", "0%"]
 
 
@@ -64,7 +88,7 @@ def test_a_comparison_sets_old_against_new(tmp_path):
     (part,) = report(tmp_path, saved(tmp_path, samples.comparison()) / "comparison.json")
     assert part["headline"] == "Slower: the new version takes 8.0% more time"
     kernels = columns(part, "kernels")
-    assert (kernels["Old launch"][0], kernels["New launch"][0]) == ("300 µs", "360 µs")
+    assert (kernels["Old mean"][0], kernels["New mean"][0]) == ("300 µs", "360 µs")
     assert [bar["text"] for bar in blocks(part, "Bars")[0]["bars"]] == ["+12.0%", "-4.0%"]
 
 
@@ -91,6 +115,17 @@ def test_a_result_cannot_draw_in_files_from_outside_its_folder(tmp_path):
     write_trace(tmp_path / "private/trace.json", ["secret"])
     parts = report(tmp_path, saved(tmp_path, samples.tuning(recording_before="../private")))
     assert blocks(parts, "Timeline") == []
+
+
+def test_large_recordings_are_left_for_later_when_time_counts(tmp_path, monkeypatch):
+    folder = saved(tmp_path, samples.tuning(recording_before="before"))
+    (folder / "before").mkdir()
+    write_trace(folder / "before/trace.json")
+    monkeypatch.setattr("gridwright.output.report.tuning_recordings._QUICK_BYTES", 100)
+    leave_report(console(), folder)
+    (missing,) = blocks(samples.parts_in(folder / "report.html"), "Missing")
+    assert missing["command"].startswith("gridwright report")
+    assert blocks(report(tmp_path, folder), "Timeline")
 
 
 def test_absolute_paths_stay_out(tmp_path):

@@ -14,9 +14,12 @@ from gridwright.output.terminal import say, warn
 FILE_NAME = "report.html"
 
 
-def write_report(paths: Sequence[Path], destination: Path, *, quick: bool = False) -> None:
+def write_report(
+    paths: Sequence[Path], destination: Path, *, quick: bool = False, skip_warm_up: bool = False
+) -> None:
     """`quick` leaves out a tuning result's recordings where reading them would take long."""
-    write_whole(destination, html_document(read_parts(paths, quick=quick), paths).encode())
+    parts = read_parts(paths, quick=quick, skip_warm_up=skip_warm_up)
+    write_whole(destination, html_document(parts, paths).encode())
 
 
 def leave_report(out: Console, folder: Path, *beside: Path) -> None:

@@ -6,7 +6,6 @@ from gridwright.analysis.wording import time_text
 from gridwright.formats.figure import Figure
 from gridwright.output.parts import change_text
 from gridwright.output.report.blocks import Cell
-from gridwright.output.report.colours import Colours
 from gridwright.vendors.names import demangled
 
 
@@ -24,13 +23,14 @@ def change_cell(percent: Figure | None) -> Cell:
     return Cell(change_text(percent), percent.value if percent else None)
 
 
-def name_cell(name: str, full_name: str, colours: Colours | None = None) -> Cell:
+def name_cell(name: str, full_name: str, colour: str = "") -> Cell:
     full = demangled(full_name)
-    return Cell(name, colour=colours.of(name) if colours else "", more="" if full == name else full)
+    return Cell(name, colour=colour, more="" if full == name else full)
 
 
-def share_cells(percents: Sequence[float | None]) -> list[Cell]:
-    largest = max(filter(None, percents), default=1)
+def share_cells(percents: Sequence[float | None], largest: float = 0) -> list[Cell]:
+    """Each has a bar, which is full at `largest` or else at the largest of them."""
+    largest = largest or max(filter(None, percents), default=1)
     return [
         Cell("") if share is None else Cell(f"{share:.1f}%", share, max(share / largest, 0))
         for share in percents

@@ -6,6 +6,7 @@ from pathlib import Path
 from gridwright.analysis.wording import listed, time_text
 from gridwright.formats import comparison as stored
 from gridwright.formats.comparison import Comparison, KernelChange, KernelSide
+from gridwright.output.comparison import gate_text
 from gridwright.output.parts import change_text, number_text
 from gridwright.output.report.blocks import (
     Bar,
@@ -53,26 +54,16 @@ def _headline(comparison: Comparison) -> str:
     if change and verdict in ("slower", "faster"):
         more = "more" if change.value > 0 else "less"
         return f"{verdict.capitalize()}: the new version takes {abs(change.value):.1f}% {more} time"
-    if comparison.failed:
-        return f"Slower on {listed([part.name for part in comparison.parts if part.failed])}"
+    if failed := [part.name for part in comparison.parts if part.failed]:
+        return f"Slower on {listed(failed)}"
     return "No change beyond the limit" if verdict == "same" else "The data cannot tell"
 
 
 def _lead(comparison: Comparison) -> str:
-    words = []
-    if change := comparison.change_percent:
-        low, high = change.interval
-        words.append(f"Time changes by {change.value:+z.1f}%")
-        words.append(f"(95% interval {low:+z.1f}% to {high:+z.1f}%).")
-    failed = [part.name for part in comparison.parts if part.failed and part.name]
-    if comparison.failed:
-        where = f" on {listed(failed)}" if failed else ""
-        words.append(
-            f"The check fails{where}: the slowdown is beyond both its limit and the noise."
-        )
-    else:
-        words.append(f"No slowdown beyond the limit of {comparison.limit_percent:g}% is shown.")
-    return " ".join(words)
+    if not (change := comparison.change_percent):
+        return gate_text(comparison)
+    low, high = change.interval
+    return f"95% interval of the change: {low:+z.1f}% to {high:+z.1f}%. {gate_text(comparison)}"
 
 
 def _overview(parts: Sequence[stored.Part]) -> Table:
@@ -83,7 +74,7 @@ def _overview(parts: Sequence[stored.Part]) -> Table:
         Column("Old", "number", [Cell(_amount(part, part.old), part.old) for part in parts]),
         Column("New", "number", [Cell(_amount(part, part.new), part.new) for part in parts]),
         Column("Change in time", "number", [change_cell(part.change_percent) for part in parts]),
-        Column("Limit", "number", [number(part.limit_percent, "{:g}%") for part in parts]),
+        Column("Limit", "number", [number(part.limit_percent, "{:.3g}%") for part in parts]),
         Column("Weight", "number", [number(part.weight, "{:g}") for part in parts]),
     )
 
@@ -101,11 +92,11 @@ def _details(part: stored.Part) -> list[Block]:
         Fact(
             "Change in time", change_text(part.change_percent) or "unknown", "± is a 95% interval"
         ),
-        Fact("Limit", f"{part.limit_percent:g}%", "exceeded" if part.failed else "of slowdown"),
+        Fact("Limit", f"{part.limit_percent:.3g}%", "exceeded" if part.failed else "of slowdown"),
     ]
     blocks: list[Block] = [*warnings(part.warnings), Facts(facts)]
     if part.reason:
-        blocks.append(Text(f"Why it cannot be told: {part.reason}"))
+        blocks.append(Text(f"Why it cannot be told: {part.reason}."))
     if not part.kernels:
         words = "To see which kernels changed, compare two recordings made with"
         return [*blocks, Missing(words, "gridwright profile -- PROGRAM")]
@@ -125,7 +116,11 @@ def _shares(part: stored.Part) -> Bars:
         bars.append(_bar("All other kernels", sum(kernel.program_percent for kernel in rest)))
     if part.between_kernels_percent is not None:
         bars.append(_bar("Time between kernels", part.between_kernels_percent))
-    keys = Key("Adds time", "orange"), Key("Saves time", "blue"), Key("No clear verdict", "other")
+    keys = (
+        Key("Adds time", "orange"),
+        Key("Saves time", "blue"),
+        Key("No clear change of its own", "other"),
+    )
     return Bars(
         title="Where the change comes from, in % of the old time",
         legend=[key for key in keys if any(bar.colour == key.colour for bar in bars)],
@@ -152,15 +147,16 @@ def _kernels(kernels: Sequence[KernelChange]) -> Table:
         "kernels",
         Column("Kernel", "name", names),
         Column("Verdict", "text", [_verdict_cell(kernel.verdict) for kernel in kernels]),
-        *both("launch", lambda side: time_cell(side.mean_ns)),
-        *both("count", lambda side: number(side.launches, "{:,}")),
+        *both("mean", lambda side: time_cell(side.mean_ns)),
+        *both("launches", lambda side: number(side.launches, "{:,}")),
         *both("resources", lambda side: number(side.resource_percent, "{:.1f}%")),
         Column("Own time", "number", [change_cell(kernel.change_percent) for kernel in kernels]),
         Column(
             "Program's time",
             "number",
             [number(kernel.program_percent, "{:+z.1f}%") for kernel in kernels],
-            "its part of the program's change; kernels that run at once share each moment equally",
+            "its part of the program's change. Kernels that run at once share each moment, so this "
+            "also grows when they overlap less",
         ),
     )
 

@@ -36,8 +36,8 @@ def cost_part(costs: Costs) -> Part:
         headline=f"{top.name} costs the most: {top.value:.0f}% of the program's time"
         if top
         else "No kernel's cost stands out from the noise",
-        lead="A kernel's time in a trace includes waiting for its neighbours. What launching it "
-        f"twice adds does not, and that was measured in {counted(costs.starts, 'start')}.",
+        lead=f"Measured by launching each kernel twice, in {counted(costs.starts, 'start')}. "
+        "Unlike time in a trace, this leaves out waiting for neighbours.",
         opening=[*warnings(costs.warnings), *(chart if bars else []), _table(costs.kernels)],
         sections=[],
     )

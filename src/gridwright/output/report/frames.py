@@ -36,7 +36,6 @@ def frame_timeline(views: dict[str, View], colours: Colours) -> Timeline:
         *(stretch.end - stretch.start for stretch in stretches),
         *(int(track.events.end.max()) for track in lanes.tracks),
     )
-    what = "frame" if framed else "stretch"
     caption = (
         "The frame of median length in a traced run."
         if framed
@@ -47,8 +46,8 @@ def frame_timeline(views: dict[str, View], colours: Colours) -> Timeline:
         lanes,
         span,
         opening=(0, span),
-        title=f"One {what}, {' and '.join(views).lower()}",
-        x_label=f"Time from the {what}'s start",
+        title=f"{'One frame' if framed else 'A sample of launches'}, {' and '.join(views).lower()}",
+        x_label="Time from the first launch shown",
         caption=f"{caption} Tracing slows a program a little; the speed-up is measured without it.",
     )
 

@@ -25,7 +25,7 @@ _STAMP = re.compile(r'"format"\s*:\s*"gridwright-(\w+)"')
 _LARGEST_DOCUMENT = 64 << 20
 
 
-def read_parts(paths: Sequence[Path], *, quick: bool) -> list[Part]:
+def read_parts(paths: Sequence[Path], *, quick: bool, skip_warm_up: bool) -> list[Part]:
     """Results come in the order given, then all traces as one, then the costs of its kernels."""
     if not paths:
         raise GridwrightError("nothing to report on; name a trace or a folder of results")
@@ -40,7 +40,7 @@ def read_parts(paths: Sequence[Path], *, quick: bool) -> list[Part]:
     costs = [read_costs(file) for file, kind in documents.items() if kind == "cost"]
     if traces:
         subject = listed([path.resolve().name for path in traces])
-        parts.append(trace_part(read_trace(*traces), subject, costs))
+        parts.append(trace_part(read_trace(*traces), subject, costs, skip_warm_up=skip_warm_up))
     return [*parts, *map(cost_part, costs)]
 
 

@@ -49,7 +49,11 @@ def kernel_blocks(summary: Summary, colours: Colours, costs: Sequence[Costs]) ->
     blocks: list[Block] = [
         table(
             "kernels",
-            Column("Kernel", "name", [name_cell(k.name, k.full_name, colours) for k in kernels]),
+            Column(
+                "Kernel",
+                "name",
+                [name_cell(k.name, k.full_name, colours.of(k.name)) for k in kernels],
+            ),
             *timed,
             Column("Launches", "number", [number(k.launches, "{:,}") for k in kernels]),
             cost_column(kernels, costs),

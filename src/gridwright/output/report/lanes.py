@@ -24,7 +24,7 @@ from gridwright.trace.model import (
     Work,
 )
 
-_MOST_STREAMS = 48  # over all GPUs; the least busy share a lane
+_MOST_STREAMS = 32  # over all GPUs; the least busy share a lane
 _FEW_STREAMS = 16  # beyond these, streams that do next to nothing share a lane too
 _NEXT_TO_NOTHING = 0.001  # of a GPU's work
 _GPU_DEPTH, _HOST_DEPTH = 8, 4
@@ -87,7 +87,7 @@ class Lanes:
             for column in ("device", "process", "stream")
         )
         devices = list(rows_by(device))
-        most = max(_MOST_STREAMS // len(devices), 2)
+        most = max(_MOST_STREAMS // len(devices), 4)
         for index, rows in devices:
             own = events.take(rows)
             for name, chosen in _streams(process[rows], stream[rows], own.end - own.start, most):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gridwright.analysis.wording import counted, listed
 from gridwright.formats.scan import Curve, Point, Scan
+from gridwright.formats.study.placeholders import spell, spell_setting
 from gridwright.output.report.blocks import (
     Block,
     Cell,
@@ -21,7 +22,8 @@ from gridwright.output.report.blocks import (
 )
 from gridwright.output.report.cells import number
 from gridwright.output.report.objective import Measure, measure_of
-from gridwright.output.report.study import FAILED, failure_cell, knob_cell, knob_text, setting_text
+from gridwright.output.report.study import FAILED, failure_cell, knob_cell
+from gridwright.output.study import NOT_FAILURES
 from gridwright.output.text import duration
 
 _PLATEAU = Key("Plateau: not clearly worse than the best", "band")
@@ -31,7 +33,7 @@ def scan_part(scan: Scan) -> Part:
     measure = measure_of(scan.objective)
     several = len(scan.workloads) > 1
     title = f"{measure.name} against {scan.knob}"
-    others = f" The other knobs stayed at {setting_text(scan.others)}." if scan.others else ""
+    others = f" The other knobs stayed at {spell_setting(scan.others)}." if scan.others else ""
     workloads: list[Block] = []
     for name, curve in scan.workloads.items() if several else ():
         chart = _chart(f"{name}: {_answer(scan.knob, curve)}", scan.knob, curve, measure)
@@ -55,32 +57,32 @@ def _answer(knob: str, curve: Curve) -> str:
     if not curve.plateau:
         return f"No value of {knob} worked"
     if len(curve.plateau) == 1:
-        return f"{knob} = {knob_text(curve.best)} is best"
+        return f"{knob} = {spell(curve.best)} is best"
     if len(curve.plateau) == len(curve.points):
         return f"{knob} makes no clear difference"
     if all(isinstance(value, int | float) for value in curve.plateau):
-        return f"{knob} = {knob_text(curve.smallest_on_plateau)} is enough"
-    return f"{knob} = {knob_text(curve.best)} is among the best"
+        return f"{knob} = {spell(curve.smallest_on_plateau)} is enough"
+    return f"{knob} = {spell(curve.best)} is among the best"
 
 
 def _lead(scan: Scan, measure: Measure) -> str:
     best = next((point for point in scan.points if point.value == scan.best), None)
     if not scan.plateau or best is None or best.objective is None:
         return "The table says how each of them failed."
-    words = (
-        f"The best is {measure.text(best.objective)} ({measure.name}), at {knob_text(best.value)}."
-    )
-    if rivals := [knob_text(value) for value in scan.plateau if value != scan.best]:
+    words = f"{measure.name} reaches {measure.text(best.objective)} at {spell(best.value)}."
+    if rivals := [spell(value) for value in scan.plateau if value != scan.best]:
         words += f" Not clearly worse: {listed(rivals, 8)}."
-    if scan.worse_from is not None:
-        words += f" At {knob_text(scan.worse_from)} it gets worse or fails."
+    for point in scan.points:
+        if scan.worse_from is not None and point.value == scan.worse_from:
+            fate = "is clearly worse" if point.status == "ok" else "fails"
+            words += f" At {spell(point.value)} it {fate}."
     return words
 
 
 def _chart(title: str, knob: str, curve: Curve, measure: Measure) -> Chart:
     points = curve.points
     label, scale = measure.axis([point.objective for point in points if point.objective])
-    failed = [at for at, point in enumerate(points) if point.status not in ("ok", "excluded")]
+    failed = [at for at, point in enumerate(points) if point.status not in NOT_FAILURES]
     series = Series(
         "Mean, with its 95% interval",
         "blue",
@@ -90,15 +92,14 @@ def _chart(title: str, knob: str, curve: Curve, measure: Measure) -> Chart:
     )
     return Chart(
         title=title,
-        caption=f"{measure.direction} The values of {knob} are spaced evenly, whatever their size.",
+        caption=measure.direction,
         legend=[_PLATEAU] * bool(curve.plateau) + [FAILED] * bool(failed),
         x_label=knob,
         y_label=label,
-        places=[knob_text(point.value) for point in points],
+        places=[spell(point.value) for point in points],
         series=[series],
         shaded=[at for at, point in enumerate(points) if point.value in curve.plateau],
         failed=failed,
-        from_zero=True,
     )
 
 

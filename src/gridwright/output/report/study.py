@@ -1,46 +1,38 @@
 """What a study adds to a tuning result: its knobs, its workloads and every setting tried."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from gridwright.formats import result as stored
 from gridwright.formats.plan import KnobValue
 from gridwright.formats.result import Choice, Gain, Result, SettingRow
+from gridwright.formats.study.model import same_value
+from gridwright.formats.study.placeholders import spell, spell_setting
 from gridwright.output.report.blocks import Block, Cell, Chart, Column, Key, Series, Text, table
 from gridwright.output.report.cells import number
 from gridwright.output.report.objective import Measure
+from gridwright.output.study import NOT_FAILURES, gain_text
 
 FAILED = Key("Failed", "bad", "cross")
 
 
-def knob_text(value: KnobValue) -> str:
-    return (
-        "unset" if value is None else str(value).lower() if isinstance(value, bool) else f"{value}"
-    )
-
-
-def setting_text(knobs: Mapping[str, KnobValue]) -> str:
-    return ", ".join(f"{name} = {knob_text(value)}" for name, value in knobs.items())
-
-
 def knob_cell(value: KnobValue) -> Cell:
-    return Cell(knob_text(value), value if isinstance(value, int | float) else None)
+    return Cell(spell(value), value if isinstance(value, int | float) else None)
 
 
 def failure_cell(status: str, detail: str) -> Cell:
-    return Cell(status.replace("-", " "), more=detail, tone="" if status == "excluded" else "bad")
+    return Cell(status.replace("-", " "), more=detail, tone="" if status in NOT_FAILURES else "bad")
 
 
 def changed_knobs(choice: Choice, defaults: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
-    return {name: value for name, value in choice.knobs.items() if value != defaults.get(name)}
+    return {n: v for n, v in choice.knobs.items() if not same_value(v, defaults.get(n))}
 
 
 def chosen_knobs(result: Result) -> list[Block]:
     if not (changed := changed_knobs(result, result.defaults)):
         return []
-    chosen = [
-        Cell(knob_text(v), tone="good" if n in changed else "") for n, v in result.knobs.items()
-    ]
+    chosen = [Cell(spell(v), tone="good" if n in changed else "") for n, v in result.knobs.items()]
     columns = (
         Column("Knob", "name", [Cell(name) for name in result.knobs]),
         Column("Default", "text", [knob_cell(result.defaults.get(name)) for name in result.knobs]),
@@ -54,7 +46,7 @@ def workload_blocks(result: Result) -> list[Block]:
     own = [Gain(c.speedup, c.interval) if c.verdict == "faster" else None for c in choices]
     columns = (
         Column("Workload", "name", [Cell(name) for name in result.workloads]),
-        Column("Weight", "number", [number(choice.weight, "{:.0%}") for choice in choices]),
+        Column("Weight", "number", [number(choice.weight, "{:.3g}") for choice in choices]),
         Column(
             "Common choice",
             "number",
@@ -71,7 +63,7 @@ def workload_blocks(result: Result) -> list[Block]:
         ),
         Column("Steady state", "number", [_gain_cell(choice.steady) for choice in choices]),
     )
-    return [table("workloads", *columns)] if choices else []
+    return [table("workloads", *columns)] if choices[1:] else []
 
 
 def settings_blocks(result: Result, measure: Measure) -> list[Block]:
@@ -84,6 +76,7 @@ def settings_blocks(result: Result, measure: Measure) -> list[Block]:
     )
     return [
         _progress(result.settings),
+        *_failures(result),
         Text("Every setting tried", "heading"),
         Text(words, "quiet"),
         table("settings", *_knob_columns(rows, result), *_result_columns(rows, measure)),
@@ -94,7 +87,7 @@ def _progress(rows: Sequence[SettingRow]) -> Chart:
     failed = [
         place
         for place, row in enumerate(rows)
-        if any(cell.status not in ("ok", "excluded") for cell in row.cells.values())
+        if any(cell.status not in NOT_FAILURES for cell in row.cells.values())
     ]
     best = accumulate((row.speedup or 1.0 for row in rows), max)
     return Chart(
@@ -102,7 +95,7 @@ def _progress(rows: Sequence[SettingRow]) -> Chart:
         x_label="Setting, in the order tried",
         y_label="Speed-up (×)",
         places=[str(place + 1) for place in range(len(rows))],
-        notes=[setting_text(row.knobs) for row in rows],
+        notes=[spell_setting(row.knobs) for row in rows],
         series=[
             Series("Best so far", "blue", "steps", list(best)),
             Series("This setting", "other", "points", [row.speedup for row in rows]),
@@ -110,6 +103,21 @@ def _progress(rows: Sequence[SettingRow]) -> Chart:
         failed=failed,
         legend=[FAILED] if failed else [],
     )
+
+
+def _failures(result: Result) -> list[Block]:
+    places = defaultdict(list)
+    for row in result.settings:
+        for workload, cell in row.cells.items():
+            if cell.status not in NOT_FAILURES:
+                places[spell_setting(row.knobs), cell.status, cell.detail].append(workload)
+    columns = (
+        Column("Setting", "name", [Cell(setting) for setting, _, _ in places]),
+        Column("On", "text", [Cell(", ".join(names)) for names in places.values()]),
+        Column("Outcome", "text", [failure_cell(status, "") for _, status, _ in places]),
+        Column("Why", "text", [Cell(detail) for _, _, detail in places]),
+    )
+    return [Text("What failed", "heading"), table("failures", *columns)] if places else []
 
 
 def _knob_columns(rows: Sequence[SettingRow], result: Result) -> list[Column]:
@@ -153,11 +161,12 @@ def _tinted(speedup: float | None) -> Cell:
 def _gain_cell(gain: Gain | None, otherwise: str = "") -> Cell:
     if gain is None:
         return Cell(otherwise)
-    low, high = gain.interval
-    text = f"{gain.speedup:.2f}× ({low:.2f} to {high:.2f})"
-    return Cell(text, gain.speedup, tone="bad" if high < 1 else "")
+    return Cell(gain_text(gain), gain.speedup, tone="bad" if gain.interval[1] < 1 else "")
 
 
 def _changes(choice: Choice, result: Result) -> str:
-    knobs = setting_text(changed_knobs(choice, result.defaults))
-    return ", ".join(filter(None, [knobs, "new launch sizes" * bool(choice.launches)]))
+    knobs = spell_setting(changed_knobs(choice, result.defaults))
+    return (
+        ", ".join(filter(None, [knobs, "new launch sizes" * bool(choice.launches)]))
+        or "the default"
+    )

@@ -1,6 +1,5 @@
 """A trace: where its time goes, what to do first, and the evidence."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from gridwright.analysis.results import Finding, Summary
@@ -9,7 +8,7 @@ from gridwright.analysis.summary import summarize
 from gridwright.analysis.timeline import Timeline, timelines
 from gridwright.analysis.wording import percent, time_text
 from gridwright.formats.cost import Costs
-from gridwright.output.analysis_sections import overview
+from gridwright.output.analysis_sections import overview, unchecked_items
 from gridwright.output.report.blocks import (
     Advice,
     Bar,
@@ -47,8 +46,11 @@ _SERIALISED = (
 )
 
 
-def trace_part(trace: Trace, subject: str, costs: Sequence[Costs]) -> Part:
-    summary, view = summarize(trace), narrow(trace, Selection())
+def trace_part(
+    trace: Trace, subject: str, costs: Sequence[Costs] = (), *, skip_warm_up: bool = False
+) -> Part:
+    selection = Selection(skip_warm_up=skip_warm_up)
+    summary, view = summarize(trace, selection), narrow(trace, selection)
     colours = summary_colours(summary)
     gpus = list(timelines(view))
     uses = [] if summary.serialised else _uses_of_time(trace, gpus)
@@ -187,11 +189,5 @@ def _phases(summary: Summary) -> list[Block]:
 
 
 def _notes(summary: Summary) -> list[Block]:
-    unchecked = defaultdict(list)
-    for entry in summary.unchecked:
-        unchecked[entry.recording].append(f"{entry.id} (needs {entry.lacks})")
-    missing = [
-        Missing(f"Not checked: {'; '.join(causes)}. Record with:", recording)
-        for recording, causes in unchecked.items()
-    ]
-    return [Items(summary.notes), *missing] if summary.notes else [*missing]
+    missing: list[Block] = [Missing(item.text, *item.details) for item in unchecked_items(summary)]
+    return [Items(summary.notes), *missing] if summary.notes else missing

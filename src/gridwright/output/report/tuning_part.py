@@ -5,8 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gridwright.analysis.wording import counted
-from gridwright.formats.result import CheckSummary, Choice, Result
+from gridwright.analysis.wording import counted, listed
+from gridwright.errors import GridwrightError
+from gridwright.formats.plan import ARGUMENT, read_plan
+from gridwright.formats.result import Choice, Result
+from gridwright.formats.study.placeholders import spell, spell_setting
 from gridwright.output.report.blocks import (
     Block,
     Columns,
@@ -29,9 +32,19 @@ from gridwright.output.report.study import (
     settings_blocks,
     workload_blocks,
 )
-from gridwright.output.report.tuned_kernels import changed_kernels, kernel_colours, left_kernels
+from gridwright.output.report.tuned_kernels import (
+    changed_kernels,
+    group_gains,
+    kernel_colours,
+    left_kernels,
+)
 from gridwright.output.report.tuning_recordings import recording_blocks
-from gridwright.output.report.tuning_runs import confirmation, journal_blocks, search_progress
+from gridwright.output.report.tuning_runs import (
+    confirmation,
+    journal_blocks,
+    search_progress,
+    tuned_label,
+)
 from gridwright.output.text import duration
 from gridwright.output.tuning import run_command
 
@@ -53,8 +66,8 @@ def tuning_part(result: Result, folder: Path, *, quick: bool) -> Part:
         opening=[
             *warnings(result.warnings),
             Facts(_facts(result, measure)),
-            Columns([_applying(result, folder), _checking(result.check)]),
-            *frame,
+            Columns([_applying(result, folder), _checking(result)]),
+            *(frame or group_gains(result.kernels, colours)),
         ],
         sections=filled(
             Section("Changes", [*chosen_knobs(result), *changed_kernels(result.kernels, colours)]),
@@ -78,7 +91,13 @@ def _headline(result: Result) -> str:
     if result.verdict != "faster":
         return "No gain was confirmed"
     gain = f"{result.speedup:.{_digits(result)}f}× faster"
-    return f"{gain} in a replay" if result.replay else f"{gain}, and the output check passed"
+    if result.replay:
+        return f"{gain} in a replay"
+    return f"{gain}, and the output check passed" if _is_checked(result) else f"{gain}, unchecked"
+
+
+def _is_checked(choice: Choice) -> bool:
+    return bool(choice.check and choice.check.method)
 
 
 def _lead(result: Result) -> str:
@@ -106,9 +125,9 @@ def _facts(result: Result, measure: Measure) -> list[Fact]:
     if result.pairs:
         before = statistics.geometric_mean(pair.before for pair in result.pairs)
         after = statistics.geometric_mean(pair.after for pair in result.pairs)
-        tuned = "Tuned" if result.verdict == "faster" else "Best candidate"
-        facts.append(Fact("Untuned", measure.text(before), measure.name))
-        facts.append(Fact(tuned, measure.text(after), measure.name))
+        note = measure.name + ", mean over workloads" * (len(result.workloads) > 1)
+        facts.append(Fact("Untuned", measure.text(before), note))
+        facts.append(Fact(tuned_label(result), measure.text(after), note))
     if result.steady:
         interval = "95% interval {:.2f}× to {:.2f}×".format(*result.steady.interval)
         facts.append(Fact("Steady state", f"{result.steady.speedup:.2f}×", interval))
@@ -119,7 +138,7 @@ def _facts(result: Result, measure: Measure) -> list[Fact]:
         )
     if result.kernels:
         changed = f"{len(result.launches)} of {len(result.kernels)}"
-        facts.append(Fact("Kernels changed", changed, "launch sizes only"))
+        facts.append(Fact("Kernels changed", changed, "in grid or block"))
     if result.replay:
         return [*facts, Fact("Tuning took", f"{result.frames or 0:,}", "replayed frames")]
     return [*facts, Fact("Tuning took", duration(result.seconds), counted(result.starts, "start"))]
@@ -131,18 +150,49 @@ def _applying(result: Result, folder: Path) -> list[Block]:
         words = "A replay's plan fits no real program. To tune one of your own on a GPU:"
         return [heading, Text(words), Command("gridwright tune -- PROGRAM")]
     if result.verdict != "faster":
+        own = [name for name, choice in result.workloads.items() if choice.verdict == "faster"]
+        if own:
+            return [
+                heading,
+                Text(f"Nothing suits all workloads. Alone, these gain: {listed(own)}."),
+            ]
         return [heading, Text("There is nothing to apply: run the program as it is.")]
     shown = replace(result, command=tuple(map(shown_path, result.command)))
     command = run_command(shown, Path(shown_path(folder)))
     elided = [Text("… stands for a folder that is kept out of this page.", "quiet")]
-    return [heading, Command(command), *(elided if ELIDED in command else [])]
+    setting = spell_setting(changed_knobs(result, result.defaults))
+    return [
+        heading,
+        *([Text(f"The best setting is {setting}.")] if setting else []),
+        *_steps_by_hand(result, folder),
+        Command(command),
+        *(elided if ELIDED in command else []),
+    ]
 
 
-def _checking(check: CheckSummary | None) -> list[Block]:
+def _steps_by_hand(result: Result, folder: Path) -> list[Block]:
+    """The knobs that neither `gridwright run` nor the command's arguments carry."""
+    try:
+        entries = read_plan(folder).entries[:1]
+    except GridwrightError:
+        return []
+    steps = [
+        f"{name}={spell(result.knobs.get(name))} is {place}"
+        for entry in entries
+        for name, place in (entry.unapplied or {}).items()
+        if place != ARGUMENT
+    ]
+    first = "Set these and rebuild first:" if result.builds else "Set these first:"
+    return [Text(first), Items(steps)] if steps else []
+
+
+def _checking(result: Result) -> list[Block]:
     blocks: list[Block] = [Text("How the output was checked", "heading")]
-    if check is None:
+    if result.replay:
         return [*blocks, Text("It was not: no program ran, so there was no output.")]
-    blocks.append(Text(f"Every tuned run was checked: {check.method}."))
+    if not (check := result.check) or not check.method:
+        return [*blocks, Text("It was not, beyond the program's exit status.", "warning")]
+    blocks.append(Text(f"Every tuned run was judged by {check.method}."))
     compared = [text for text in check.compared if text != check.method]
     for label, texts in (
         ("Had to stay the same:", compared),

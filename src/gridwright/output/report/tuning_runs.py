@@ -1,16 +1,17 @@
 """The runs behind a tuning result: the confirming pairs, the search and the journal."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.result import Choice, Pair, Result
+from gridwright.formats.result import Choice, Result
+from gridwright.formats.study.placeholders import spell_setting
 from gridwright.output.report.blocks import (
     Block,
     Cell,
     Chart,
     Column,
     Columns,
+    Gallery,
     Series,
     Table,
     Text,
@@ -18,45 +19,31 @@ from gridwright.output.report.blocks import (
 )
 from gridwright.output.report.cells import number, time_cell
 from gridwright.output.report.objective import Measure
-from gridwright.output.report.study import setting_text
+from gridwright.output.study import NOT_FAILURES
 from gridwright.tuning.journal import FILE_NAME, Blame, Purpose, Trial, read_journal
 
 _REUSED = " The default was too slow to repeat, so its one run stands in every pair."
 
 
 def confirmation(result: Result, measure: Measure) -> list[Block]:
-    if not result.workloads:
-        return _confirmation(result, measure, "Fresh pairs, untuned against tuned")
-    return [
-        block
-        for name, choice in result.workloads.items()
-        for block in _confirmation(choice, measure, f"{name}: fresh pairs with its own best choice")
-    ]
-
-
-def _confirmation(choice: Choice, measure: Measure, title: str) -> list[Block]:
-    pairs = choice.pairs
-    if not pairs:
-        return []
-    tuned = "Tuned" if choice.verdict == "faster" else "Candidate"
-    label, scale = measure.axis([pair.before for pair in pairs])
-    chart = Chart(
-        title=title,
-        caption=measure.direction + _REUSED * choice.default_reused,
-        x_label="Pair",
-        y_label=label,
-        places=numbered(len(pairs)),
-        series=[
-            Series("Untuned", "orange", "points", [pair.before / scale for pair in pairs]),
-            Series(tuned, "blue", "points", [pair.after / scale for pair in pairs]),
-        ],
-        from_zero=True,
-    )
-    return [Columns([[chart], [_pair_table(pairs, measure, tuned)]])]
+    several = len(result.workloads) > 1
+    title = "Fresh pairs" + ", as means over the workloads" * several
+    blocks: list[Block] = []
+    if result.pairs:
+        blocks.append(
+            Columns([[_pair_chart(title, result, measure)], [_pair_table(result, measure)]])
+        )
+    own = [_pair_chart(name, c, measure) for name, c in result.workloads.items() if c.pairs]
+    if several and own:
+        blocks += [
+            Text("Each workload with its own best choice", "heading"),
+            Gallery("workloads", own),
+        ]
+    return blocks
 
 
 def search_progress(result: Result) -> list[Block]:
-    if not result.progress:
+    if not result.progress or result.settings[1:]:  # a study's settings have their own chart
         return []
     gains = [1.0, *result.progress]
     series = [Series("Expected of the best sizes so far", "blue", "steps", gains)]
@@ -104,13 +91,35 @@ def numbered(count: int) -> list[str]:
     return [str(place) for place in range(1, count + 1)]
 
 
-def _pair_table(pairs: Sequence[Pair], measure: Measure, tuned: str) -> Table:
-    ratios = [p.after / p.before if measure.maximize else p.before / p.after for p in pairs]
+def tuned_label(choice: Choice) -> str:
+    return "Tuned" if choice.verdict == "faster" else "Candidate"
+
+
+def _pair_chart(title: str, choice: Choice, measure: Measure) -> Chart:
+    pairs = choice.pairs
+    label, scale = measure.axis([pair.before for pair in pairs])
+    return Chart(
+        title=title,
+        caption=measure.direction + _REUSED * choice.default_reused,
+        x_label="Pair",
+        y_label=label,
+        places=numbered(len(pairs)),
+        series=[
+            Series("Untuned", "orange", "points", [pair.before / scale for pair in pairs]),
+            Series(tuned_label(choice), "blue", "points", [pair.after / scale for pair in pairs]),
+        ],
+        from_zero=True,
+    )
+
+
+def _pair_table(result: Result, measure: Measure) -> Table:
+    pairs, tuned = result.pairs, tuned_label(result)
+    ratios = [result.objective.speedup(pair.before, pair.after) for pair in pairs]
     firsts = [Cell(tuned.lower() if pair.tuned_first else "untuned") for pair in pairs]
     return table(
         "pairs",
         Column("Pair", "number", [number(place + 1, "{}") for place in range(len(pairs))]),
-        Column("Ran first", "text", firsts),
+        Column("Ran first", "text", [] if result.replay else firsts),
         Column("Untuned", "number", [measure.cell(pair.before) for pair in pairs]),
         Column(tuned, "number", [measure.cell(pair.after) for pair in pairs]),
         Column("Speed-up", "number", [number(ratio, "{:.3f}×") for ratio in ratios]),
@@ -118,11 +127,13 @@ def _pair_table(pairs: Sequence[Pair], measure: Measure, tuned: str) -> Table:
 
 
 def _purpose_cell(purpose: Purpose) -> Cell:
-    knobs = setting_text(purpose.knobs)
+    knobs = spell_setting(purpose.knobs)
     sizes = "\n".join(f"{name}: {size}" for name, size in purpose.launches.items())
     words = "; ".join(filter(None, [purpose.note, knobs]))
     return Cell(words or "launch sizes" * bool(sizes), more=sizes)
 
 
 def _outcome_cell(trial: Trial) -> Cell:
-    return Cell(trial.outcome.describe(), tone="" if trial.outcome.ok else "bad")
+    return Cell(
+        trial.outcome.describe(), tone="" if trial.outcome.status in NOT_FAILURES else "bad"
+    )

@@ -4,8 +4,6 @@
 /** @typedef {CanvasRenderingContext2D} Pen */
 import { themed } from "./theme.js";
 
-const FULL_HEAT_AT = 3; // times faster or slower
-
 export function font(weight = 400, size = 12) {
   return `${weight} ${size}px ${themed("sans")}`;
 }
@@ -23,6 +21,7 @@ export function penFor(canvas, width, height, ratio = devicePixelRatio) {
   pen.fillStyle = themed("paper");
   pen.fillRect(0, 0, width, height);
   pen.textBaseline = "middle";
+  pen.textRendering = "optimizeSpeed"; // no ligatures, which would respell names
   return pen;
 }
 
@@ -59,7 +58,7 @@ export function widest(pen, texts, weight = 400) {
 }
 
 /** @param {string} colour as #rrggbb */
-function channels(colour) {
+export function channels(colour) {
   return [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 }
 
@@ -70,11 +69,18 @@ export function mixed(from, to, share) {
   return `#${mix.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }
 
-/** The hue for a time, with 1 for no change, and how much of it to use.
- * @param {number} relativeTime @returns {[string, number]} */
-export function heat(relativeTime) {
-  const lean = Math.log(relativeTime) / Math.log(FULL_HEAT_AT);
-  return [lean < 0 ? "blue" : "orange", Math.min(Math.abs(lean), 1) ** 0.7];
+/** For times relative to 1: a function that gives each one's hue, and how much of it to use.
+ * @param {(number | null)[]} times @returns {(time: number) => [string, number]} */
+export function heatScale(times) {
+  const leans = times.map((time) => Math.log(time || 1));
+  // Small differences stay pale, even where there are no large ones.
+  const [fastest, slowest] = [-1, 1].map((side) =>
+    leans.reduce((most, lean) => Math.max(most, side * lean), Math.LN2),
+  );
+  return (time) => {
+    const lean = Math.log(time);
+    return lean < 0 ? ["blue", Math.min(-lean / fastest, 1)] : ["orange", lean / slowest];
+  };
 }
 
 /** Black or white, whichever reads better on a colour. @param {string} colour */

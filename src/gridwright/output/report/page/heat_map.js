@@ -1,6 +1,6 @@
 /** @import { HeatMap, Scope, Tile } from "./blocks" */
 import { hideTip, showTip } from "./dom.js";
-import { heat, inkOn, mark, mixed, penFor, pointIn, widest, write } from "./drawing.js";
+import { heatScale, inkOn, mark, mixed, penFor, pointIn, widest, write } from "./drawing.js";
 import { figure, picture } from "./figure.js";
 import { themed } from "./theme.js";
 
@@ -52,19 +52,25 @@ function draw(canvas, block, width) {
   block.rows.forEach((text, index) => {
     write(pen, text, left - 6, TOP + ROW * (index + 0.5), { ...quiet, align: "right" });
   });
+  const heat = heatScale(block.tiles.map((tile) => tile.relative_time));
   for (const tile of block.tiles) {
-    drawTile(pen, tile, [left + across * tile.column, TOP + ROW * tile.row, across - 1, ROW - 1]);
+    const [hue, strength] = heat(tile.relative_time ?? 1);
+    const fill = mixed(themed("wash"), themed(hue), 0.65 * strength);
+    drawTile(pen, tile, fill, [
+      left + across * tile.column,
+      TOP + ROW * tile.row,
+      across - 1,
+      ROW - 1,
+    ]);
   }
   return { left, across };
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Tile} tile @param {number[]} box */
-function drawTile(pen, tile, box) {
+/** @param {CanvasRenderingContext2D} pen @param {Tile} tile @param {string} fill @param {number[]} box */
+function drawTile(pen, tile, fill, box) {
   const [x, y, width, height] = box;
   const [middleX, middleY] = [x + width / 2, y + height / 2];
   const time = tile.relative_time;
-  const [hue, strength] = heat(time ?? 1);
-  const fill = mixed(themed("wash"), themed(hue), 0.7 * strength);
   pen.fillStyle = fill;
   pen.fillRect(x, y, width, height);
   if (time === null) mark(pen, { colour: "bad", shape: "cross" }, [middleX - 4, middleY - 4, 8, 8]);

@@ -1,9 +1,10 @@
 /** @import { Cell, Column, Scope, Table } from "./blocks" */
 import { button, element, searchBox, statusLine } from "./dom.js";
-import { heat } from "./drawing.js";
+import { heatScale } from "./drawing.js";
 
 const FIRST_ROWS = 12;
 const FEWEST_TO_FILTER = 10;
+const FEW_COLUMNS = 4; // so few would drift apart over the page's width
 const MORE_ROWS = 500;
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -16,6 +17,7 @@ export function table({ noun, columns }, scope) {
   let order = all;
   let limit = long ? FIRST_ROWS : all.length;
 
+  const heat = heatScale(columns.flatMap(({ cells }) => cells.map((each) => each.relative_time)));
   const body = element("tbody");
   const status = statusLine();
   const more = button("", () => {
@@ -48,7 +50,7 @@ export function table({ noun, columns }, scope) {
 
   function refresh() {
     const rows = order.filter(wanted);
-    const cellsOf = (/** @type {number} */ row) => columns.map((column) => cell(column, row));
+    const cellsOf = (/** @type {number} */ row) => columns.map((column) => cell(column, row, heat));
     body.replaceChildren(...rows.slice(0, limit).map((row) => element("tr", "", ...cellsOf(row))));
     clear.hidden = rows.length === all.length;
     status.textContent = clear.hidden ? "" : `${rows.length} of ${all.length} ${noun}`;
@@ -60,10 +62,15 @@ export function table({ noun, columns }, scope) {
         : `Show all ${rows.length} ${noun}`;
   }
 
-  const grid = element("table", "", element("thead", "", element("tr", "", ...headings)), body);
+  const grid = element(
+    "table",
+    columns.length <= FEW_COLUMNS ? "few" : "",
+    element("thead", "", element("tr", "", ...headings)),
+    body,
+  );
   grid.ariaLabel = noun;
   const tools = element("div", "tools", search, status, clear);
-  search.hidden = all.length < FEWEST_TO_FILTER;
+  search.hidden = all.length < FEWEST_TO_FILTER || columns.every(({ kind }) => kind === "number");
   const node = element("div", "table", tools, element("div", "scroller", grid), more);
   node.append(...columns.filter((column) => column.meaning).map(meaning));
   if (noun === "kernels") {
@@ -104,8 +111,8 @@ function meaning(column) {
   return element("p", "quiet", element("strong", "", `${column.heading}: `), `${column.meaning}.`);
 }
 
-/** @param {Column} column @param {number} row */
-function cell(column, row) {
+/** @param {Column} column @param {number} row @param {ReturnType<typeof heatScale>} heat */
+function cell(column, row, heat) {
   const { text, bar, colour, more, tone, relative_time: time } = column.cells[row];
   const node = element("td", `${column.kind} ${tone}`);
   if (colour) {

@@ -1,25 +1,28 @@
-// Draws a stretch of a timeline. Bars thinner than a pixel are summed, so that a redraw costs one
-// pass over the events and at most one rectangle a pixel.
+// Draws a stretch of a timeline.
 
 /** @import { Timeline } from "./blocks" */
 /** @import { Pen } from "./drawing.js" */
 /** @import { Events, Row } from "./events.js" */
-import { inkOn, mark, penFor, widest, write } from "./drawing.js";
-import { firstAfter } from "./events.js";
+import { channels, inkOn, mark, penFor, widest, write } from "./drawing.js";
+import { sumByPixel } from "./pixels.js";
 import { themed } from "./theme.js";
 import { ticks } from "./time.js";
 
 const HEADING = 26;
 const AXIS = 42;
-const THINNEST_BAR = 2;
 const DIMMED = 0.12;
-const SHADES = [0.4, 0.6, 0.8, 1];
+const PALEST = 0.4;
+const SHAPES = ["box", "thin"];
 
 export class TimelineCanvas {
   width = 0;
   left = 0;
   from = 0;
   selected = -1;
+  scratch = new OffscreenCanvas(1, SHAPES.length);
+  /** Each name's colour, in the theme that has `paper`. @type {number[][]} */
+  palette = [];
+  paper = "";
   /** For each name, whether the search finds it. @type {Uint8Array} */
   wanted;
 
@@ -30,7 +33,9 @@ export class TimelineCanvas {
     this.events = events;
     this.to = block.span_ns;
     this.wanted = new Uint8Array(block.names.length).fill(1);
-    this.rowHeight = events.rows.length > 24 ? 15 : 22;
+    const crowded = events.rows.length > 24;
+    this.rowHeight = crowded ? 15 : 22;
+    this.narrowestLabel = crowded ? 64 : 36;
     let y = 0;
     this.tops = events.rows.map((_, index) => {
       y += this.rowHeight + (this.opensHeading(index) ? HEADING : 0);
@@ -69,6 +74,10 @@ export class TimelineCanvas {
     const pen = penFor(this.canvas, this.width, this.bottom + AXIS);
     const names = this.block.lanes.map((lane) => lane.name);
     this.left = Math.round(Math.min(widest(pen, names) + 12, 0.3 * this.width));
+    if (this.paper !== themed("paper")) {
+      this.paper = themed("paper");
+      this.palette = this.block.names.map((key) => channels(themed(key.colour)));
+    }
     this.drawAxis(pen);
     this.events.rows.forEach((row, index) => {
       this.drawLabels(pen, index);
@@ -127,55 +136,54 @@ export class TimelineCanvas {
 
   /** @param {Pen} pen @param {Row} row @param {number} top */
   drawRow(pen, row, top) {
-    const { start, end, name } = this.events;
-    const { from, to, scale, wanted } = this;
+    const { from, scale, wanted } = this;
     const room = this.width - this.left;
-    const busy = new Float32Array(room + THINNEST_BAR + 1);
-    const weight = new Float32Array(busy.length);
-    const leader = new Int32Array(busy.length).fill(-1);
-    const { events } = row;
-    for (let at = firstAfter(row, from); at < events.length; at++) {
-      const event = events[at];
-      if (start[event] > to) break;
-      const left = Math.max((start[event] - from) * scale, 0);
-      const width = Math.min((end[event] - from) * scale, room) - left;
-      if (width >= THINNEST_BAR) this.drawBar(pen, name[event], left, top, width);
-      else if (width >= 0) {
-        // A match outweighs all else in its pixel, so that a search never loses one.
-        const own = width + THINNEST_BAR * wanted[name[event]];
-        const pixel = Math.floor(left);
-        const inside = Math.min(width, pixel + 1 - left);
-        const last = width - inside > 0.25 ? pixel + 1 : pixel;
-        busy[pixel] += inside;
-        busy[pixel + 1] += width - inside;
-        for (let each = pixel; each <= last; each++) {
-          if (own < weight[each]) continue;
-          weight[each] = own;
-          leader[each] = name[event];
-        }
-      }
-    }
-    this.drawPixels(pen, busy, leader.subarray(0, room), top);
+    const { busy, leader, wide } = sumByPixel(this.events, row, { from, scale, room, wanted });
+    for (const bar of wide) this.drawBar(pen, bar.name, bar.left, top, bar.width);
+    this.drawPixels(pen, busy, leader, top);
   }
 
-  /** @param {Pen} pen @param {Float32Array} busy @param {Int32Array} leader @param {number} top */
+  /**
+   * Paints one line of pixels for tall bars and one for thin ones, and stretches them to the row.
+   * @param {Pen} pen @param {Float64Array} busy @param {Int32Array} leader @param {number} top
+   */
   drawPixels(pen, busy, leader, top) {
+    if (leader.every((name) => name < 0)) return;
     const searching = this.wanted.includes(0);
-    const shadeAt = (/** @type {number} */ pixel) =>
-      searching ? 1 : SHADES[Math.min(Math.floor(busy[pixel] * SHADES.length), SHADES.length - 1)];
-    for (let first = 0, next = 1; first < leader.length; first = next++) {
-      if (leader[first] < 0) continue;
-      const shade = shadeAt(first);
-      while (leader[next] === leader[first] && shadeAt(next) === shade) next++;
-      this.fill(pen, leader[first], shade, first, top, next - first);
+    const lines = new ImageData(leader.length, SHAPES.length);
+    const { data } = lines;
+    for (let pixel = 0; pixel < leader.length; pixel++) {
+      const name = leader[pixel];
+      if (name < 0) continue;
+      const rgb = this.palette[name];
+      const shade = searching ? 1 : PALEST + (1 - PALEST) * Math.min(busy[pixel], 1);
+      const at = 4 * (this.block.names[name].shape === "thin" ? leader.length + pixel : pixel);
+      for (let channel = 0; channel < 3; channel++) data[at + channel] = rgb[channel];
+      data[at + 3] = 255 * (this.wanted[name] ? shade : DIMMED);
     }
+    if (this.scratch.width !== lines.width) this.scratch.width = lines.width;
+    this.scratch.getContext("2d")?.putImageData(lines, 0, 0);
+    pen.imageSmoothingEnabled = false;
+    SHAPES.forEach((shape, line) => {
+      const [y, height] = this.band(shape, top);
+      pen.drawImage(this.scratch, 0, line, lines.width, 1, this.left, y, lines.width, height);
+    });
   }
 
   /** @param {Pen} pen @param {number} name @param {number} x @param {number} top @param {number} width */
   drawBar(pen, name, x, top, width) {
     const { text, colour, shape } = this.block.names[name];
-    this.fill(pen, name, 1, x, top, width > 4 ? width - 1 : width);
-    if (width < 36 || !this.wanted[name] || (shape === "thin" && this.rowHeight < 20)) return;
+    const [y, height] = this.band(shape, top);
+    pen.globalAlpha = this.wanted[name] ? 1 : DIMMED;
+    pen.fillStyle = themed(colour);
+    pen.fillRect(this.left + x, y, Math.max(width - 1, 1), height);
+    pen.globalAlpha = 1;
+    if (
+      width < this.narrowestLabel ||
+      !this.wanted[name] ||
+      (shape === "thin" && this.rowHeight < 20)
+    )
+      return;
     const style = { colour: inkOn(themed(colour)), size: shape === "thin" ? 10 : 11 };
     write(pen, text, this.left + x + 4, top + this.rowHeight / 2 + 0.5, {
       ...style,
@@ -183,16 +191,9 @@ export class TimelineCanvas {
     });
   }
 
-  /**
-   * @param {Pen} pen @param {number} name @param {number} shade
-   * @param {number} x @param {number} top @param {number} width
-   */
-  fill(pen, name, shade, x, top, width) {
-    const { colour, shape } = this.block.names[name];
+  /** The top and height of a row's bars of one shape. @param {string} shape @param {number} top */
+  band(shape, top) {
     const inset = Math.round(this.rowHeight * (shape === "thin" ? 0.24 : 0.08));
-    pen.globalAlpha = this.wanted[name] ? shade : DIMMED;
-    pen.fillStyle = themed(colour);
-    pen.fillRect(this.left + x, top + inset, width, this.rowHeight - 2 * inset);
-    pen.globalAlpha = 1;
+    return [top + inset, this.rowHeight - 2 * inset];
   }
 }
