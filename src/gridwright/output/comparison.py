@@ -78,7 +78,7 @@ def _details(part: Part) -> Iterator[Block]:
         scaled = ", scaled to the same work" * (part.work_ratio != 1)
         move = f"from {spell(part.old)} to {spell(part.new)}"
         yield f"{_MEASURES[part.measure]} went {move}{card}{scaled}."
-    if part.verdict in ("slower", "faster") and (causes := _causes(part)):
+    if part.verdict in ("slower", "faster") and (causes := main_causes(part)):
         yield f"Mostly from {listed(causes, 4)}."
     notable = [kernel for kernel in part.kernels if _is_notable(kernel)]
     if notable:
@@ -89,7 +89,7 @@ def _details(part: Part) -> Iterator[Block]:
         yield "No kernel changed notably."
 
 
-def _causes(part: Part) -> list[str]:
+def main_causes(part: Part) -> list[str]:
     """The fewest contributions that make up most of the change."""
     if not part.change_percent or not part.kernels:
         return []

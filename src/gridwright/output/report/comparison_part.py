@@ -6,7 +6,7 @@ from pathlib import Path
 from gridwright.analysis.wording import listed, time_text
 from gridwright.formats import comparison as stored
 from gridwright.formats.comparison import Comparison, KernelChange, KernelSide
-from gridwright.output.comparison import gate_text
+from gridwright.output.comparison import gate_text, main_causes
 from gridwright.output.parts import change_text, number_text
 from gridwright.output.report.blocks import (
     Bar,
@@ -51,11 +51,12 @@ def comparison_part(comparison: Comparison) -> Part:
 
 def _headline(comparison: Comparison) -> str:
     change, verdict = comparison.change_percent, comparison.verdict
+    failed = [part.name for part in comparison.parts if part.failed]
+    if failed and verdict != "slower":
+        return f"Slower on {listed(failed)}"
     if change and verdict in ("slower", "faster"):
         more = "more" if change.value > 0 else "less"
         return f"{verdict.capitalize()}: the new version takes {abs(change.value):.1f}% {more} time"
-    if failed := [part.name for part in comparison.parts if part.failed]:
-        return f"Slower on {listed(failed)}"
     return "No change beyond the limit" if verdict == "same" else "The data cannot tell"
 
 
@@ -97,6 +98,8 @@ def _details(part: stored.Part) -> list[Block]:
     blocks: list[Block] = [*warnings(part.warnings), Facts(facts)]
     if part.reason:
         blocks.append(Text(f"Why it cannot be told: {part.reason}."))
+    if part.verdict in ("slower", "faster") and (causes := main_causes(part)):
+        blocks.append(Text(f"Mostly from {listed(causes, 4)}."))
     if not part.kernels:
         words = "To see which kernels changed, compare two recordings made with"
         return [*blocks, Missing(words, "gridwright profile -- PROGRAM")]

@@ -21,7 +21,7 @@ def shown_path(path: str | Path) -> str:
     if not whole.is_absolute():
         return str(path)
     here = Path.cwd()
-    if here.parent != here and whole.is_relative_to(here) and not Path.home().is_relative_to(here):
+    if whole.is_relative_to(here) and here.parent != here and here not in _home().parents:
         return f"{os.curdir}/{whole.relative_to(here)}"
     return ELIDED + whole.name
 
@@ -35,7 +35,7 @@ def subject_text(command: Sequence[str], device: Device | None) -> str:
 def without_folders(data: Any, inputs: Iterable[Path]) -> Any:
     """Plain data in which every text is printable, and every absolute path cut to its name."""
     # Only a folder that is known can be told from the words after it when its name has spaces.
-    known = {str(path.absolute().parent) for path in inputs} | {str(Path.home())}
+    known = {str(path.absolute().parent) for path in inputs} | {str(_home())}
     spaced = [re.escape(folder) for folder in sorted(known, reverse=True) if " " in folder]
     starts = "".join(f"{folder}(?:{_FOLDERS}|/)|" for folder in spaced)
     folders = re.compile(f"{_PATH_START}(?:{starts}{_FOLDERS})")
@@ -48,3 +48,7 @@ def without_folders(data: Any, inputs: Iterable[Path]) -> Any:
         return list(map(clean, value)) if isinstance(value, list | tuple) else value
 
     return clean(data)
+
+
+def _home() -> Path:
+    return Path(os.environ.get("HOME", "/"))  # Path.home() raises for a container's nameless user
