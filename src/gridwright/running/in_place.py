@@ -31,7 +31,9 @@ class Swaps:
     def provide(self, file: Generated, *, compiled: bool = False) -> None:
         path = Path(file.path)
         if file.in_place:
+            mode = path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666
             self.set_aside(path, SOURCE if compiled else ORIGINAL)
+            path.touch(mode)
             path.write_text(file.text, encoding="utf-8")
         elif not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ NO_CHANGE = Estimate(1.0, 1.0, 1.0)
 UNCONFIRMED = "another size looked faster, but the program's gain was not confirmed"
 # A few baseline runs often understate the noise, and a search overstates its winner.
 _CAUTION = 2.0
-_PROVEN_GAP = 3.0
+_LEAST_PROVEN_GAP, _MOST_PROVEN_GAP = 1.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,10 @@ def confirm_wide_gap(
 ) -> Confirmation | None:
     """Measures fresh runs of the candidate against an earlier run of a very slow default.
 
-    That run may have been slow by chance, so a fresh one has to outlast the candidate several
-    times over before it is stopped. None if it does not, and whole pairs are needed.
+    That run may have been slow by chance, so a fresh one has to outlast the candidate by far
+    before it is stopped. None if it does not, and whole pairs are needed.
     """
-    outcomes: list[Outcome] = []
+    before, outcomes = untuned.value or 0.0, list[Outcome]()
     try:
         for number in range(1, runs + 1):
             trial = trials.run(replace(purpose, note=f"run {number}"), candidate, baseline.check)
@@ -109,13 +109,13 @@ def confirm_wide_gap(
                 return Confirmation(failure=trial)
             outcomes.append(trial.outcome)
         after = [outcome.value or math.inf for outcome in outcomes]
-        start = replace(baseline.start(), cutoff=_PROVEN_GAP * max(after))
+        gap = min(max(math.sqrt(before / max(after)), _LEAST_PROVEN_GAP), _MOST_PROVEN_GAP)
+        start = replace(baseline.start(), cutoff=gap * max(after))
         again = Purpose(purpose.stage, "untuned, until it has clearly lost", purpose.workload)
         if trials.run(again, start, baseline.check).outcome.status is not Status.CUT_SHORT:
             return None
     except OutOfTimeError:
         return Confirmation()
-    before = untuned.value or 0.0
     steady = _steady_ratios(baseline, untuned, outcomes)
     return Confirmation(
         tuple(Pair(before, value, tuned_first=False) for value in after),

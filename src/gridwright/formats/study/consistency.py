@@ -13,6 +13,7 @@ def check_study(study: Study) -> None:
     _check_placeholders(study)
     _check_targets(study)
     _check_knobs_are_used(study)
+    _check_workloads_are_used(study)
     _check_unset_arguments(study)
     _check_build(study)
     _check_default(study)
@@ -55,6 +56,18 @@ def _check_knobs_are_used(study: Study) -> None:
                 f"knobs.{name}",
                 f"it never reaches the program. Write {{{name}}} in the command, or give it an "
                 "env, a macro or a file",
+            )
+
+
+def _check_workloads_are_used(study: Study) -> None:
+    used = names_in(text for texts in study.templates.values() for text in texts)
+    used += [name for each in (*study.constraints, *study.derived.values()) for name in each.names]
+    for name in study.workloads[0].values:
+        if name not in used:
+            raise StudyError(
+                f"workloads: {name}",
+                f"nothing uses it. Write {{{name}}} in the command or under [environment], or "
+                "remove it; the only key with a meaning of its own is weight",
             )
 
 

@@ -23,6 +23,8 @@ def read_knob(name: str, raw: Any, folder: Path, files: dict[str, DataFile]) -> 
     for key, word in (("env", table.env), ("macro", table.macro)):
         if word is not None:
             check_identifier(word, f"{place}.{key}")
+    if table.o2 is not None and table.default is None:
+        raise StudyError(f"{place}.o2", "needs an [o2] table that names the file of parameters")
     values = _values(table, place)
     path, unset = _key(table, place), None
     if table.file is not None:
@@ -32,19 +34,24 @@ def read_knob(name: str, raw: Any, folder: Path, files: dict[str, DataFile]) -> 
         values = [unset if value is None else value for value in values]
     default = unset if table.default in (None, "unset") else table.default
     if not any(same_value(default, value) for value in values):
-        if table.default not in (None, "unset"):
+        if table.default not in (None, "unset") and table.o2 is None:
             shown = ", ".join(map(repr, values[:12])) + (", ..." if len(values) > 12 else "")
             raise StudyError(
                 f"{place}.default",
                 f"{default!r} is not among its values ({shown}). Add it, or choose one of them",
             )
         values.insert(0, default)
-    distinct = {(isinstance(value, bool), value): value for value in reversed(values)}
+    distinct = [value for _, value in dict.fromkeys((isinstance(v, bool), v) for v in values)]
     return Knob(
-        tuple(distinct[key] for key in dict.fromkeys((isinstance(v, bool), v) for v in values)),
-        distinct[isinstance(default, bool), default],
-        *(table.env, table.macro, table.file, path),
-        *(table.rebuild, table.changes_work, table.kernel),
+        values=tuple(distinct),
+        default=next(value for value in distinct if same_value(value, default)),
+        env=table.env,
+        macro=table.macro,
+        file=table.file,
+        key=path,
+        rebuild=table.rebuild,
+        changes_work=table.changes_work,
+        kernel=table.kernel,
     )
 
 

@@ -16,6 +16,7 @@ from gridwright.formats.study.expressions import CONSTANTS, Expression
 from gridwright.formats.study.knobs import check_identifier, read_knob
 from gridwright.formats.study.measures import read_check, read_objective
 from gridwright.formats.study.model import BUILD, COPIES, Knob, Recipe, Study, Workload
+from gridwright.formats.study.o2_defaults import with_o2_values
 from gridwright.formats.study.placeholders import names_in, spell
 from gridwright.formats.study.schema import (
     BuildTable,
@@ -66,6 +67,9 @@ def _assemble(raw: Raw, name: str, folder: Path) -> Study:
     if isinstance(raw.get("command"), str):
         raise StudyError("command", 'no shell reads it, so give a list of words: ["./app", "-v"]')
     table = read_table(raw, StudyTable)
+    if table.o2 is not None:
+        raw = with_o2_values(raw, folder)
+        table = read_table(raw, StudyTable)
     presets = _presets(table.presets)
     copies = None if table.copies is None else read_table(table.copies, CopiesTable, COPIES)
     files: dict[str, DataFile] = {}

@@ -29,6 +29,7 @@ class StudyTable(Struct, frozen=True):
     build: dict[str, Any] | None = None
     copies: dict[str, Any] | None = None
     launches: dict[str, Any] | None = None
+    o2: dict[str, Any] | None = None
 
 
 class ObjectiveTable(Struct, frozen=True):
@@ -71,6 +72,12 @@ class KnobTable(Struct, frozen=True):
     rebuild: bool = False
     changes_work: bool = False
     kernel: str | None = None
+    o2: str | None = None
+
+
+class O2Table(Struct, frozen=True):
+    file: str
+    architecture: str = ""
 
 
 class CopiesTable(Struct, frozen=True):

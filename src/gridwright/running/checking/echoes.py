@@ -17,6 +17,7 @@ _RESULT = re.compile(
     re.IGNORECASE,
 )
 _VERDICTS = {"true", "false", "yes", "no", "on", "off", "ok", "none", "nan", "pass", "passed"}
+_VAGUE = {"max", "min", "num", "count", "size", "value", "gpu", "cuda", "hip", "device", "debug"}
 _FILLER = r"(?:\W+(?:count|size|number|mode|set|is|to|of))*"
 _NUMBER = r"[-+]?\d[\w.+-]*"
 _SHORTEST_STEM = 3
@@ -61,9 +62,24 @@ def undo_echoes(text: str, untuned: str, echoes: Sequence[Echo]) -> str:
 
 
 def _undo_in_line(line: str, untuned: str, echoes: Sequence[Echo]) -> str:
+    """Also where `1 stream` became `4 streams`, or the other way round."""
+    spellings = [line]
+    for echo in echoes:
+        if echo.after and "1" in (echo.before, echo.after):
+            counted = rf"(\b{re.escape(echo.after)} {_name_pattern(echo.labels)})"
+            spellings.append(re.sub(counted, _other_number, spellings[-1], flags=re.IGNORECASE))
+    undone = (_restored(spelling, untuned, echoes) for spelling in dict.fromkeys(spellings))
+    return next((text for text in undone if text is not None), line)
+
+
+def _other_number(found: re.Match[str]) -> str:
+    return found[0][:-1] if found[0].endswith("s") else found[0] + "s"
+
+
+def _restored(line: str, untuned: str, echoes: Sequence[Echo]) -> str | None:
     spots = {span: echo for echo in echoes for span in _mentions(line, echo)}
     if not spots:
-        return line
+        return None
     pieces, pattern, position = [], "", 0
     for (start, end), echo in sorted(spots.items(), key=lambda spot: spot[0]):
         if start >= position:
@@ -77,7 +93,7 @@ def _undo_in_line(line: str, untuned: str, echoes: Sequence[Echo]) -> str:
     only_when_set = all(echo.before is None for echo in spots.values())
     others = "".join(pieces) + rest
     harmless = not re.search(r"\d|warn|ignor|invalid", others, re.I) and not _RESULT.search(others)
-    return "" if only_when_set and harmless else line
+    return "" if only_when_set and harmless else None
 
 
 def _mentions(line: str, echo: Echo) -> list[tuple[int, int]]:
@@ -99,7 +115,7 @@ def _mentions(line: str, echo: Echo) -> list[tuple[int, int]]:
 
 def _name_pattern(labels: Sequence[str]) -> str:
     words = {word.lower() for label in labels for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", label)}
-    stems = {word.removesuffix("s") for word in words}
+    stems = {word.removesuffix("s") for word in words - _VAGUE}
     inside = [rf"\w*{stem}\w*" for stem in sorted(stems) if len(stem) >= _SHORTEST_STEM]
     return rf"\b(?:{'|'.join([*map(re.escape, labels), *inside])})\b"
 

@@ -24,7 +24,7 @@ from gridwright.tuning.knobs.scores import Row, Scores, Target, shares
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
 from gridwright.tuning.launches.tuner import Tuned
 
-_WIDE_GAP = 5.0  # times faster
+_WIDE_GAP = 2.0  # times faster
 _GAP_IN_NOISES = 10
 _MOST_CANDIDATES = 8
 _MARGIN = 1.2

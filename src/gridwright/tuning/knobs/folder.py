@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from gridwright.errors import GridwrightError
+from gridwright.formats.job import Job
 from gridwright.formats.result import Result
 from gridwright.formats.study.jobs import JobMaker
 from gridwright.formats.study.model import Study
@@ -57,13 +56,19 @@ def tune_study(folder: Path, study: Study, effort: Effort, listener: Listener) -
         return result
 
 
+def _unbuilt(job: Job) -> Job:
+    """Without what the study builds, which need not exist yet: its sources stand for that."""
+    if job.build is None:
+        return job
+    words = [word for word in (*job.argv, *job.check.command) if job.build.folder not in word]
+    return Job((job.build.argv[0], *words), job.cwd)
+
+
 def _describe(study: Study, folder: Path) -> dict[str, str]:
     """What the journal's measurements are of."""
     maker, devices = JobMaker(study, folder), visible_devices()
     jobs = [maker.job(study.defaults, workload) for workload in study.workloads]
-    # A program that the study builds is described by its sources.
-    built = [replace(job, argv=job.build.argv[:1]) if job.build else job for job in jobs]
-    parts = [describe_subject(job, devices) for job in built]
+    parts = [describe_subject(_unbuilt(job), devices) for job in jobs]
     return {
         "study": digest([study.fingerprint, [file.text for file in study.files.values()]]),
         "program": digest([maker.sources, [part["program"] for part in parts]]),

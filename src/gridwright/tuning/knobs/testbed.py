@@ -19,7 +19,7 @@ from gridwright.tuning.trials import Request, Trials
 
 _BASELINE_RUNS = 3
 # A default slower than this runs once, and again only if the check turns out to need it.
-SLOW_SECONDS = 2.0
+_SLOW_SECONDS = 2.0
 _MORE_WORK = 10  # how much longer a knob that changes the work may make a run
 
 
@@ -34,8 +34,6 @@ class Attempt(NamedTuple):
 
 
 class Testbed:
-    __test__ = False
-
     def __init__(self, study: Study, trials: Trials, work: Path, timeout: float | None) -> None:
         self.study, self.trials, self.timeout = study, trials, timeout
         self.jobs = JobMaker(study, work)
@@ -50,7 +48,7 @@ class Testbed:
 
     def is_slow(self, workload: Workload) -> bool:
         first = self.untuned[workload.name][0].outcome
-        return first.seconds > SLOW_SECONDS or self.study.cold
+        return first.seconds > _SLOW_SECONDS or self.study.cold
 
     def baseline(self, setting: Setting, workload: Workload) -> Baseline:
         """With the check that runs of this setting have to pass."""
@@ -83,7 +81,7 @@ class Testbed:
         """One untuned run cannot show which numbers vary, so a first mismatch pays for more."""
         if trial.outcome.status is not Status.WRONG_OUTPUT:
             return False
-        if len(self.untuned[workload.name]) > 1 or self.study.check.pattern is not None:
+        if len(self.untuned[workload.name]) > 1:
             return False
         check = self._baselines[workload.name].check
         self._run_default(workload, 2)

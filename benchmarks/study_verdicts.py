@@ -1,0 +1,47 @@
+"""How often a study calls noise a gain, and how often it finds a small real one.
+
+The real tuner runs against a SIMULATED program on a virtual clock.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+from simulated_study import SimulatedProgram, study_of, tune
+
+KNOBS = {"a": [1, 2, 4, 8], "b": [0, 1, 2]}
+CASES = {
+    "knobs do nothing, 5% noise, 5% drift": (lambda *_: 1.0, 0.05, 0.05, {}),
+    "the same, on 4 workloads": (lambda *_: 1.0, 0.05, 0.05, {"axes": {"size": [1, 2, 3, 4]}}),
+    "one setting of 12 is 3% faster, 1% noise": (lambda *s: 1 / 1.03 ** (s == (4, 1)), 0.01, 0, {}),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=200)
+    count = parser.parse_args().studies
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name, "unsaved")
+        for title, (seconds, noise, drift, more) in CASES.items():
+            study = study_of(folder, KNOBS, **more)
+            results = [
+                tune(SimulatedProgram(seconds, noise, drift, seed), study, folder, seed=seed)[0]
+                for seed in range(count)
+            ]
+            line = f"{title} (simulated): faster in {sum(map(is_faster, results))} of {count}"
+            if more:
+                some = sum(any(map(is_faster, each.workloads.values())) for each in results)
+                line += f"; for any one workload in {some}"
+            print(f"{line}; {sum(each.starts for each in results) / count:.0f} starts", flush=True)
+
+
+def is_faster(choice):
+    return choice.verdict == "faster"
+
+
+if __name__ == "__main__":
+    main()

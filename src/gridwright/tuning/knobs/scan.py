@@ -1,0 +1,138 @@
+"""Measures one knob against the objective, with the others at their defaults."""
+
+import math
+import random
+import statistics
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from gridwright.formats.plan import KnobValue
+from gridwright.formats.scan import Curve, Point, Scan
+from gridwright.formats.study.model import Study
+from gridwright.running.outcome import Outcome, Status
+from gridwright.stats import mean_estimate, t_quantile
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.knobs.scores import EXCLUDED, Row, Scores, Target
+from gridwright.tuning.knobs.searching import targets
+from gridwright.tuning.knobs.testbed import Attempt, Testbed
+from gridwright.tuning.trials import OutOfTimeError, Trials
+
+USUAL_RUNS = 5
+MOST_VALUES = 33
+_FLAT = 0.02  # a value this near the best is on the plateau, however small the noise
+
+
+def scan_knob(
+    trials: Trials, study: Study, knob: str, runs: int, effort: Effort, work: Path
+) -> Scan:
+    """Each round runs every value once, in a new order, so that drift favours none of them."""
+    bed = Testbed(study, trials, work, effort.timeout)
+    scanner = _Scanner(bed, knob)
+    order, warnings = random.Random(effort.seed), []
+    starts = effort.starts or math.inf
+    with suppress(OutOfTimeError):
+        for number in range(1, runs + 1):
+            rows = order.sample(scanner.rows, len(scanner.rows))
+            trials.expected = (runs - number + 1) * len(rows) * len(study.workloads)
+            rows = [row for row in rows if any(not t.failure for t in row.tallies.values())]
+            rows = rows[: int(min(starts, len(rows)))]
+            starts -= len(rows)
+            scanner.measure(rows, f"round {number}")
+    common, *alone = (scanner.curve(target) for target in targets(study))
+    if any(point.status == Status.OK and len(point.runs) < runs for point in common.points) or (
+        len(common.points) < len(scanner.rows)
+    ):
+        warnings.append(f"the budget or --starts left no room to run every value {runs} times")
+    if (count := len(study.knobs[knob].values)) > len(scanner.rows):
+        warnings.append(f"{len(scanner.rows)} of the {count} values were scanned, evenly spread")
+    named = [workload.name for workload in study.workloads if workload.name]
+    return Scan(
+        **asdict(common),
+        knob=knob,
+        study=study.name,
+        objective=study.objective,
+        others={name: value for name, value in study.defaults.items() if name != knob},
+        workloads=dict(zip(named, alone or [common], strict=False)),
+        starts=len(trials.done),
+        seconds=trials.spent,
+        warnings=tuple(warnings),
+    )
+
+
+class _Scanner:
+    def __init__(self, bed: Testbed, knob: str) -> None:
+        self._bed, self._knob, self._scores = bed, knob, Scores(bed.study)
+        values = _spread(_in_order(bed.study.knobs[knob].values))
+        self.rows = [self._scores.row({**bed.study.defaults, knob: value}) for value in values]
+        self._outcomes: dict[tuple[Row, str], list[Outcome]] = {}
+
+    def measure(self, rows: Sequence[Row], note: str) -> None:
+        workloads = self._bed.study.workloads
+        cells = [(row, w) for row in rows for w in workloads if not row.tallies[w.name].failure]
+        attempts = [Attempt(row.setting, workload, "scan", note) for row, workload in cells]
+        for (row, workload), trial in zip(cells, self._bed.run(attempts), strict=True):
+            self._scores.record(row, workload, trial.outcome)
+            self._outcomes.setdefault((row, workload.name), []).append(trial.outcome)
+
+    def curve(self, target: Target) -> Curve:
+        points = {row: point for row in self.rows if (point := self._point(row, target))}
+        passed = [row for row in points if row.cost(target) < math.inf]
+        if not passed:
+            return Curve(points=tuple(points.values()))
+        best = min(passed, key=lambda row: row.cost(target))
+        plateau = [row for row in passed if not self._is_worse(row, best, target)]
+        rows = list(points)
+        later = rows[rows.index(plateau[-1]) + 1 :]
+        worse = [points[row].value for row in later if points[row].status != EXCLUDED]
+        numbers = [points[row].value for row in plateau if _is_number(points[row].value)]
+        return Curve(
+            points=tuple(points.values()),
+            best=points[best].value,
+            plateau=tuple(points[row].value for row in plateau),
+            smallest_on_plateau=numbers[0] if numbers else None,
+            worse_from=worse[0] if worse and _is_number(worse[0]) else None,
+        )
+
+    def _is_worse(self, row: Row, best: Row, target: Target) -> bool:
+        error = self._scores.noise() * math.sqrt(row.variance(target) + best.variance(target))
+        degrees = sum(max(len(t.costs) - 1, 0) for each in self.rows for t in each.tallies.values())
+        return row.cost(target) - best.cost(target) > _FLAT + t_quantile(max(degrees, 1)) * error
+
+    def _point(self, row: Row, target: Target) -> Point | None:
+        value, tallies = row.setting[self._knob], [row.tallies[each.name] for each in target]
+        if failure := next((tally.failure for tally in tallies if tally.failure), None):
+            return Point(value=value, status=failure[0], detail=failure[1])
+        weights = [workload.weight for workload in target]
+        rounds = zip(*(tally.costs for tally in tallies), strict=False)
+        if not (costs := [statistics.fmean(each, weights) for each in rounds]):
+            return None
+        outcomes = [outcome for each in target for outcome in self._outcomes[row, each.name]]
+        ends = sorted(map(self._scores.value, mean_estimate(costs)[1:])) if len(costs) > 1 else None
+        return Point(
+            value=value,
+            status=Status.OK.value,
+            objective=self._scores.value(statistics.fmean(costs)),
+            interval=(ends[0], ends[1]) if ends else None,
+            runs=tuple(map(self._scores.value, costs)),
+            host_bytes=max((o.host_bytes for o in outcomes if o.host_bytes), default=None),
+            gpu_bytes=max((o.gpu_bytes for o in outcomes if o.gpu_bytes is not None), default=None),
+        )
+
+
+def _is_number(value: KnobValue) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _in_order(values: Sequence[KnobValue]) -> list[KnobValue]:
+    """Words as they were listed, and then numbers, rising."""
+    numbers = sorted((v for v in values if isinstance(v, int | float) and _is_number(v)), key=float)
+    return [*(value for value in values if not _is_number(value)), *numbers]
+
+
+def _spread(values: list[KnobValue]) -> list[KnobValue]:
+    if len(values) <= MOST_VALUES:
+        return values
+    return [values[round(at * (len(values) - 1) / (MOST_VALUES - 1))] for at in range(MOST_VALUES)]

@@ -1,0 +1,67 @@
+"""Runs studies against a formula on a virtual clock, so that hundreds take seconds."""
+
+import math
+import random
+
+from simulated_gpu import Quiet
+
+from gridwright.formats.study.reading import make_study
+from gridwright.running.checking.evidence import Source
+from gridwright.running.outcome import Outcome, Status
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.knobs.tuner import tune_knobs
+from gridwright.tuning.resuming import open_journal
+from gridwright.tuning.trials import Trials
+
+
+class SimulatedProgram:
+    """`seconds` takes the arguments, as numbers, and gives a time or a status.
+
+    Its speed drifts by up to `drift` each way, once in about 60 starts.
+    """
+
+    def __init__(self, seconds, noise=0.0, drift=0.0, seed=0):
+        self.seconds, self.noise, self.drift = seconds, noise, drift
+        self.random = random.Random(seed)
+        self.phase = self.random.uniform(0, math.tau)
+        self.now, self.starts = 0.0, []
+
+    def run(self, start, folder):
+        self.starts.append(start)
+        seconds = self.seconds(*map(int, start.job.argv[1:]))
+        if isinstance(seconds, Status):
+            self.now += 0.1
+            return Outcome(seconds, 0.1, detail="simulated")
+        drift = self.drift * math.sin(self.phase + len(self.starts) / 10)
+        seconds *= math.exp(self.random.gauss(drift, self.noise))
+        limit = min(start.timeout or math.inf, start.cutoff or math.inf)
+        self.now += min(seconds, limit)
+        if seconds > limit:
+            status = Status.CUT_SHORT if limit == start.cutoff else Status.TIMED_OUT
+            return Outcome(status, limit, start.cutoff)
+        return Outcome(Status.OK, seconds, seconds, evidence=(Source("output", "sum 7"),))
+
+
+def study_of(folder, knobs, **more):
+    """Each knob is an argument whose first value is its default; the axes' values follow."""
+    names = [*knobs, *more.get("axes", ())]
+    raw = {
+        "command": ["app", *(f"{{{name}}}" for name in names)],
+        "knobs": {name: {"values": list(v), "default": v[0]} for name, v in knobs.items()},
+    }
+    return make_study({**raw, **more}, "study.toml", folder)
+
+
+def trials_of(program, folder, budget=None, width=1):
+    folder.mkdir(exist_ok=True)
+    journal = open_journal(folder, {}, Quiet().tell)
+    journal.append = journal.entries.append if folder.name == "unsaved" else journal.append
+    trials = Trials(program, journal, Quiet(), budget, clock=lambda: program.now)
+    trials.width = width
+    return trials
+
+
+def tune(program, study, folder, width=1, **effort):
+    """Returns the result and the plan's entries. A folder named `unsaved` keeps no trials."""
+    effort = Effort(**effort)
+    return tune_knobs(trials_of(program, folder, effort.budget, width), study, effort, folder)

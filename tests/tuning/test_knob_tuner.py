@@ -1,0 +1,174 @@
+"""The decisions of a study and of a scan, on a simulated program."""
+
+import math
+from collections import Counter
+
+import pytest
+from simulated_study import SimulatedProgram, study_of, trials_of, tune
+
+from gridwright.errors import ProgramError
+from gridwright.formats.result import Pair
+from gridwright.running.outcome import Status
+from gridwright.stats import ratio_estimate
+from gridwright.tuning.confirm import Confirmation, among, combined
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.knobs.scan import scan_knob
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "unsaved"
+
+
+def bowl(a, b, *_):
+    return 0.2 + 0.05 * abs(a - 6) + 0.03 * abs(b - 3)
+
+
+GRID = {"a": range(9), "b": range(5)}
+
+
+def test_the_best_of_a_small_space_is_found_and_the_default_goes_first(folder):
+    program = SimulatedProgram(bowl, noise=0.01)
+    result, [entry] = tune(program, study_of(folder, GRID), folder)
+    assert (result.verdict, result.knobs, entry.knobs) == ("faster", *[{"a": 6, "b": 3}] * 2)
+    assert result.interval[0] < bowl(0, 0) / bowl(6, 3) < result.interval[1]
+    assert program.starts[0].job.argv == ("app", "0", "0")
+    assert (len(result.settings), result.starts) == (45, len(program.starts))
+
+
+@pytest.mark.parametrize(("starts", "width"), [(1, 1), (7, 1), (20, 1), (10, 4)])
+def test_starts_bound_the_search_on_each_workload(folder, starts, width):
+    study = study_of(folder, GRID, axes={"size": [1, 2]})
+    result, _ = tune(SimulatedProgram(bowl, noise=0.2), study, folder, width, starts=starts)
+    counts = Counter(trial.workload for trial in result.trials if trial.stage == "search")
+    assert counts == {"size=1": starts, "size=2": starts}
+
+
+@pytest.mark.parametrize("budget", [12, 25])
+def test_the_budget_holds_and_leaves_time_to_confirm(folder, budget):
+    program = SimulatedProgram(bowl, noise=0.01)
+    study = study_of(folder, {"a": range(30), "b": range(30)})
+    result, _ = tune(program, study, folder, budget=budget)
+    assert (result.verdict, program.now <= budget) == ("faster", True)
+
+
+def test_a_space_too_large_to_list_is_searched(folder):
+    knobs = {name: range(40) for name in "abcdef"}
+    study = study_of(folder, knobs, constraints=["a + b <= 40"])
+    program = SimulatedProgram(lambda a, b, *_: 1 / (1 + a + b))
+    result, _ = tune(program, study, folder, starts=14)
+    assert 25 <= result.knobs["a"] + result.knobs["b"] <= 40
+
+
+def test_a_setting_that_fails_on_one_workload_is_never_the_common_answer(folder):
+    def seconds(a, size):
+        return Status.CRASHED if (a, size) == (4, 2) else 1 / a
+
+    study = study_of(folder, {"a": [1, 2, 4]}, axes={"size": [1, 2]})
+    result, entries = tune(SimulatedProgram(seconds, noise=0.001), study, folder)
+    assert [(each.workload, each.knobs["a"]) for each in entries] == [
+        ("", 2),
+        ("size=1", 4),
+        ("size=2", 2),
+    ]
+    losses = [each.common_loss for each in result.workloads.values()]
+    assert losses == pytest.approx([0.5, 0.0], abs=0.01)
+    assert result.settings[-1].cells["size=2"].status == "crashed"
+
+
+def test_weights_decide_the_common_answer_and_its_speedup(folder):
+    times = {(0, 1): 1, (0, 2): 1, (1, 1): 0.5, (1, 2): 1.5, (2, 1): 1.2, (2, 2): 0.4}
+    study = study_of(folder, {"a": [0, 1, 2]}, axes={"size": {"values": [1, 2], "weights": [9, 1]}})
+    result, _ = tune(SimulatedProgram(lambda *key: times[key]), study, folder)
+    assert result.knobs == {"a": 1}
+    assert result.speedup == pytest.approx(2**0.9 * 1.5**-0.1)
+
+
+def test_what_was_cut_short_on_one_workload_can_still_win_on_all(folder):
+    times = {(0, 1): 100, (0, 2): 100, (1, 1): 1, (1, 2): 200}
+    study = study_of(folder, {"a": [0, 1]}, axes={"size": [1, 2]})
+    result, _ = tune(SimulatedProgram(lambda *key: times[key]), study, folder)
+    assert "cut-short" in {trial.status for trial in result.trials}
+    assert (result.knobs, result.workloads["size=2"].knobs) == ({"a": 1}, {"a": 0})
+
+
+def test_a_constraint_can_rule_a_setting_out_on_one_workload_only(folder):
+    study = study_of(folder, {"a": [1, 2]}, axes={"size": [1, 2]}, constraints=["a <= size"])
+    program = SimulatedProgram(lambda a, size: 1 / a)
+    result, _ = tune(program, study, folder)
+    assert ("app", "2", "1") not in {start.job.argv for start in program.starts}
+    assert (result.verdict, result.workloads["size=2"].knobs) == ("no-gain", {"a": 2})
+
+
+def test_a_very_slow_default_runs_to_its_end_once(folder):
+    program = SimulatedProgram(lambda a: [700, 10, 650][a], noise=0.01)
+    result, _ = tune(program, study_of(folder, {"a": [0, 1, 2]}), folder)
+    assert (result.verdict, result.default_reused) == ("faster", True)
+    assert result.interval[0] < 70 < result.interval[1]
+    assert program.now < 850
+
+
+def test_a_first_run_that_was_slow_by_chance_is_no_gain(folder):
+    program = SimulatedProgram(lambda a: 60 if len(program.starts) == 1 else 3, noise=0.01, seed=1)
+    result, _ = tune(program, study_of(folder, {"a": [0, 1, 2]}), folder)
+    assert (result.verdict, result.knobs) == ("no-gain", {"a": 0})
+
+
+def test_a_winner_that_fails_while_confirmed_gives_way_to_the_next(folder):
+    def seconds(a):
+        runs = sum(start.job.argv[1] == "4" for start in program.starts)
+        return Status.CRASHED if a == 4 and runs > 2 else 1 / a
+
+    program = SimulatedProgram(seconds)
+    result, _ = tune(program, study_of(folder, {"a": [1, 2, 4]}), folder)
+    assert (result.verdict, result.knobs) == ("faster", {"a": 2})
+
+
+def test_a_default_that_fails_names_its_workload(folder):
+    program = SimulatedProgram(lambda a, size: Status.FAILED if size == 2 else 1)
+    with pytest.raises(ProgramError, match="on size=2: untuned"):
+        tune(program, study_of(folder, {"a": [1, 2]}, axes={"size": [1, 2]}), folder)
+
+
+def test_noise_is_rarely_called_a_gain(folder):
+    study = study_of(folder, {"a": range(6)})
+    programs = (SimulatedProgram(lambda a: 1, 0.05, 0.05, seed) for seed in range(40))
+    results = [tune(program, study, folder)[0] for program in programs]
+    assert sum(result.verdict == "faster" for result in results) <= 3
+    assert all(result.knobs == {"a": 0} for result in results if result.verdict == "no-gain")
+
+
+def test_resuming_repeats_nothing_and_gives_the_same_answer(tmp_path):
+    study = study_of(tmp_path, GRID)
+    first, _ = tune(SimulatedProgram(bowl, noise=0.05), study, tmp_path, starts=16)
+    again = SimulatedProgram(bowl, noise=0.05, seed=1)
+    second, _ = tune(again, study, tmp_path, starts=16)
+    assert (again.starts, second.trials, second.speedup) == ([], first.trials, first.speedup)
+
+
+def test_intervals_over_workloads():
+    ratios = [1.0, 1.02, 1.04, 1.06]
+    one = Confirmation((Pair(1, 1, True),) * 4, ratio_estimate(ratios))
+    assert combined([one], [1.0]) == pytest.approx(one.speedup)
+    assert among(one, 1) == pytest.approx(one.speedup)
+    assert among(one, 8).low < one.speedup.low < combined([one, one], [0.5, 0.5]).low
+
+
+def scan(folder, program, values, **effort):
+    study = study_of(folder, {"a": values})
+    return scan_knob(trials_of(program, folder), study, "a", 5, Effort(**effort), folder)
+
+
+def test_a_scan_names_the_plateau_and_where_it_ends(folder):
+    times = {1: 1.0, 2: 0.6, 4: 0.402, 8: 0.4, 16: 0.401, 32: 0.5, 64: Status.FAILED}
+    found = scan(folder, SimulatedProgram(times.get, 0.01, 0.02), [2, 64, 1, 4, 8, 16, 32])
+    assert (found.plateau, found.smallest_on_plateau, found.worse_from) == ((4, 8, 16), 4, 32)
+    assert [point.value for point in found.points] == list(times)
+    for point in found.points[:-1]:
+        assert point.interval[0] < point.objective < point.interval[1]
+        assert math.isclose(point.objective, times[point.value], rel_tol=0.04)
+
+
+def test_a_scan_that_is_cut_off_says_so(folder):
+    found = scan(folder, SimulatedProgram(lambda a: 1 / a), [1, 2, 3], starts=2)
+    assert (len(found.points), len(found.warnings)) == (2, 1)
