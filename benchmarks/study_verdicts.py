@@ -27,7 +27,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "unsaved")
         for title, (seconds, noise, drift, more) in CASES.items():
-            study = study_of(folder, KNOBS, **more)
+            study = study_of(KNOBS, **more)
             results = [
                 tune(SimulatedProgram(seconds, noise, drift, seed), study, folder, seed=seed)[0]
                 for seed in range(count)

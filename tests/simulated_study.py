@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 from simulated_gpu import Quiet
 
@@ -42,14 +43,15 @@ class SimulatedProgram:
         return Outcome(Status.OK, seconds, seconds, evidence=(Source("output", "sum 7"),))
 
 
-def study_of(folder, knobs, **more):
+def study_of(knobs, **more):
     """Each knob is an argument whose first value is its default; the axes' values follow."""
     names = [*knobs, *more.get("axes", ())]
     raw = {
         "command": ["app", *(f"{{{name}}}" for name in names)],
         "knobs": {name: {"values": list(v), "default": v[0]} for name, v in knobs.items()},
     }
-    return make_study({**raw, **more}, "study.toml", folder)
+    # The order within pairs follows the job, so its folder must be the same in every test run.
+    return make_study({**raw, **more}, "study.toml", Path())
 
 
 def trials_of(program, folder, budget=None, width=1):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -187,6 +188,15 @@ def test_defaults_come_from_o2_parameters(read, tmp_path, name):
 def test_the_examples_are_valid(path, tmp_path):
     study = read_study(path)
     assert list(default_jobs(study, tmp_path)) == [each.name for each in study.workloads]
+
+
+RECIPES = (EXAMPLES.parents[1] / "docs" / "recipes.md").read_text()
+
+
+@pytest.mark.parametrize("text", re.findall(r"```toml\n(.*?)```", RECIPES, re.DOTALL), ids=len)
+def test_the_recipes_are_valid(read, tmp_path, text):
+    (tmp_path / "GPUParameters.csv").write_text("Architecture,default,AMPERE\nLB:,,\nFit,256,\n")
+    assert "{" not in "".join(job(read(text)).argv)
 
 
 WORDS = st.lists(st.text("{}$a-=1 \"'\\é\n\x7f", max_size=8), min_size=1, max_size=5)

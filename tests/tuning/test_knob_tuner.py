@@ -29,16 +29,16 @@ GRID = {"a": range(9), "b": range(5)}
 
 def test_the_best_of_a_small_space_is_found_and_the_default_goes_first(folder):
     program = SimulatedProgram(bowl, noise=0.01)
-    result, [entry] = tune(program, study_of(folder, GRID), folder)
+    result, [entry] = tune(program, study_of(GRID), folder)
     assert (result.verdict, result.knobs, entry.knobs) == ("faster", *[{"a": 6, "b": 3}] * 2)
-    assert result.interval[0] < bowl(0, 0) / bowl(6, 3) < result.interval[1]
+    assert result.speedup == pytest.approx(bowl(0, 0) / bowl(6, 3), rel=0.02)
     assert program.starts[0].job.argv == ("app", "0", "0")
     assert (len(result.settings), result.starts) == (45, len(program.starts))
 
 
 @pytest.mark.parametrize(("starts", "width"), [(1, 1), (7, 1), (20, 1), (10, 4)])
 def test_starts_bound_the_search_on_each_workload(folder, starts, width):
-    study = study_of(folder, GRID, axes={"size": [1, 2]})
+    study = study_of(GRID, axes={"size": [1, 2]})
     result, _ = tune(SimulatedProgram(bowl, noise=0.2), study, folder, width, starts=starts)
     counts = Counter(trial.workload for trial in result.trials if trial.stage == "search")
     assert counts == {"size=1": starts, "size=2": starts}
@@ -47,14 +47,14 @@ def test_starts_bound_the_search_on_each_workload(folder, starts, width):
 @pytest.mark.parametrize("budget", [12, 25])
 def test_the_budget_holds_and_leaves_time_to_confirm(folder, budget):
     program = SimulatedProgram(bowl, noise=0.01)
-    study = study_of(folder, {"a": range(30), "b": range(30)})
+    study = study_of({"a": range(30), "b": range(30)})
     result, _ = tune(program, study, folder, budget=budget)
     assert (result.verdict, program.now <= budget) == ("faster", True)
 
 
 def test_a_space_too_large_to_list_is_searched(folder):
     knobs = {name: range(40) for name in "abcdef"}
-    study = study_of(folder, knobs, constraints=["a + b <= 40"])
+    study = study_of(knobs, constraints=["a + b <= 40"])
     program = SimulatedProgram(lambda a, b, *_: 1 / (1 + a + b))
     result, _ = tune(program, study, folder, starts=14)
     assert 25 <= result.knobs["a"] + result.knobs["b"] <= 40
@@ -64,7 +64,7 @@ def test_a_setting_that_fails_on_one_workload_is_never_the_common_answer(folder)
     def seconds(a, size):
         return Status.CRASHED if (a, size) == (4, 2) else 1 / a
 
-    study = study_of(folder, {"a": [1, 2, 4]}, axes={"size": [1, 2]})
+    study = study_of({"a": [1, 2, 4]}, axes={"size": [1, 2]})
     result, entries = tune(SimulatedProgram(seconds, noise=0.001), study, folder)
     assert [(each.workload, each.knobs["a"]) for each in entries] == [
         ("", 2),
@@ -78,7 +78,7 @@ def test_a_setting_that_fails_on_one_workload_is_never_the_common_answer(folder)
 
 def test_weights_decide_the_common_answer_and_its_speedup(folder):
     times = {(0, 1): 1, (0, 2): 1, (1, 1): 0.5, (1, 2): 1.5, (2, 1): 1.2, (2, 2): 0.4}
-    study = study_of(folder, {"a": [0, 1, 2]}, axes={"size": {"values": [1, 2], "weights": [9, 1]}})
+    study = study_of({"a": [0, 1, 2]}, axes={"size": {"values": [1, 2], "weights": [9, 1]}})
     result, _ = tune(SimulatedProgram(lambda *key: times[key]), study, folder)
     assert result.knobs == {"a": 1}
     assert result.speedup == pytest.approx(2**0.9 * 1.5**-0.1)
@@ -86,14 +86,14 @@ def test_weights_decide_the_common_answer_and_its_speedup(folder):
 
 def test_what_was_cut_short_on_one_workload_can_still_win_on_all(folder):
     times = {(0, 1): 100, (0, 2): 100, (1, 1): 1, (1, 2): 200}
-    study = study_of(folder, {"a": [0, 1]}, axes={"size": [1, 2]})
+    study = study_of({"a": [0, 1]}, axes={"size": [1, 2]})
     result, _ = tune(SimulatedProgram(lambda *key: times[key]), study, folder)
     assert "cut-short" in {trial.status for trial in result.trials}
     assert (result.knobs, result.workloads["size=2"].knobs) == ({"a": 1}, {"a": 0})
 
 
 def test_a_constraint_can_rule_a_setting_out_on_one_workload_only(folder):
-    study = study_of(folder, {"a": [1, 2]}, axes={"size": [1, 2]}, constraints=["a <= size"])
+    study = study_of({"a": [1, 2]}, axes={"size": [1, 2]}, constraints=["a <= size"])
     program = SimulatedProgram(lambda a, size: 1 / a)
     result, _ = tune(program, study, folder)
     assert ("app", "2", "1") not in {start.job.argv for start in program.starts}
@@ -102,7 +102,7 @@ def test_a_constraint_can_rule_a_setting_out_on_one_workload_only(folder):
 
 def test_a_very_slow_default_runs_to_its_end_once(folder):
     program = SimulatedProgram(lambda a: [700, 10, 650][a], noise=0.01)
-    result, _ = tune(program, study_of(folder, {"a": [0, 1, 2]}), folder)
+    result, _ = tune(program, study_of({"a": [0, 1, 2]}), folder)
     assert (result.verdict, result.default_reused) == ("faster", True)
     assert result.interval[0] < 70 < result.interval[1]
     assert program.now < 850
@@ -110,7 +110,7 @@ def test_a_very_slow_default_runs_to_its_end_once(folder):
 
 def test_a_first_run_that_was_slow_by_chance_is_no_gain(folder):
     program = SimulatedProgram(lambda a: 60 if len(program.starts) == 1 else 3, noise=0.01, seed=1)
-    result, _ = tune(program, study_of(folder, {"a": [0, 1, 2]}), folder)
+    result, _ = tune(program, study_of({"a": [0, 1, 2]}), folder)
     assert (result.verdict, result.knobs) == ("no-gain", {"a": 0})
 
 
@@ -120,18 +120,24 @@ def test_a_winner_that_fails_while_confirmed_gives_way_to_the_next(folder):
         return Status.CRASHED if a == 4 and runs > 2 else 1 / a
 
     program = SimulatedProgram(seconds)
-    result, _ = tune(program, study_of(folder, {"a": [1, 2, 4]}), folder)
+    result, _ = tune(program, study_of({"a": [1, 2, 4]}), folder)
     assert (result.verdict, result.knobs) == ("faster", {"a": 2})
+
+
+def test_minimising_what_looks_like_a_rate_draws_a_warning(folder):
+    study = study_of({"a": [1, 2]}, objective={"pattern": r"(\d+) events/s"})
+    [warning] = tune(SimulatedProgram(lambda a: a), study, folder)[0].warnings
+    assert 'goal = "max"' in warning
 
 
 def test_a_default_that_fails_names_its_workload(folder):
     program = SimulatedProgram(lambda a, size: Status.FAILED if size == 2 else 1)
     with pytest.raises(ProgramError, match="on size=2: untuned"):
-        tune(program, study_of(folder, {"a": [1, 2]}, axes={"size": [1, 2]}), folder)
+        tune(program, study_of({"a": [1, 2]}, axes={"size": [1, 2]}), folder)
 
 
 def test_noise_is_rarely_called_a_gain(folder):
-    study = study_of(folder, {"a": range(6)})
+    study = study_of({"a": range(6)})
     programs = (SimulatedProgram(lambda a: 1, 0.05, 0.05, seed) for seed in range(40))
     results = [tune(program, study, folder)[0] for program in programs]
     assert sum(result.verdict == "faster" for result in results) <= 3
@@ -139,7 +145,7 @@ def test_noise_is_rarely_called_a_gain(folder):
 
 
 def test_resuming_repeats_nothing_and_gives_the_same_answer(tmp_path):
-    study = study_of(tmp_path, GRID)
+    study = study_of(GRID)
     first, _ = tune(SimulatedProgram(bowl, noise=0.05), study, tmp_path, starts=16)
     again = SimulatedProgram(bowl, noise=0.05, seed=1)
     second, _ = tune(again, study, tmp_path, starts=16)
@@ -155,7 +161,7 @@ def test_intervals_over_workloads():
 
 
 def scan(folder, program, values, **effort):
-    study = study_of(folder, {"a": values})
+    study = study_of({"a": values})
     return scan_knob(trials_of(program, folder), study, "a", 5, Effort(**effort), folder)
 
 

@@ -1,6 +1,7 @@
 """What became of a study: its result, its plan and what the user should know."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from gridwright.vendors.device import Device
 from gridwright.vendors.presets import NO_SOLVER, NO_SOLVER_MEANS
 
 _NOTICEABLE = 0.99
+_RATE = re.compile(r"/s(ec)?\b|per.?sec|throughput|flops", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,9 @@ def _warnings(study: Study, found: Findings, result: Result) -> Iterator[str]:
         yield from tuned.warnings
     if study.launches is not None and len(found.sizes) < len(study.workloads):
         yield "the budget or --starts left no room to tune launch sizes on every workload"
+    objective = study.objective
+    if not (objective.maximize or objective.warm_up) and _RATE.search(objective.pattern or ""):
+        yield 'the objective reads like a rate, yet was minimised. To raise it, give goal = "max"'
     if found.out_of_time:
         yield "the budget ran out before a winner could be confirmed"
     if study.knobs and not result.search_starts:
