@@ -64,6 +64,8 @@ def test_a_timing_is_ignored_even_if_it_never_varied(before, after):
         ("sum 1", "sum 1\nError at position 3"),
         ("sum 1\nsum 2", "sum 1"),
         ("sum 1\nsum 2", "sum 2\nsum 1"),
+        ("code 1.2.3", "code 1.2.4"),
+        ("naïve 1.2.30", "naïve 1.2.31"),
         ("12 segments", "13 segments"),
     ],
 )
@@ -71,6 +73,64 @@ def test_a_changed_result_is_noticed(before, after):
     difference, _ = learn(before)
     assert difference(before) is None
     assert difference(after)
+
+
+def printed(template, pace, result):
+    """`t` and `u` are times, `rate` is a rate, and `r` is the result."""
+    return template.format(t=0.4137 * pace, u=7.291 * pace**0.7, rate=3912345.678 / pace, r=result)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Step    MB/s        Min (sec)   Max     Average\n"
+        "scale   {rate:.3f} {t:.1f}     {u:.5f}     {u:.5f}\nsum {r}",
+        " n   heat    time (s)   GFLOPS\n------\n 1   {r}   {t:.4f}   {rate:.1f}",
+        "| stage | hits | Time (us) | % |\n|---|---|---|---|\n| a b | {r} | {t:.1f} | {u:.1f} |",
+        "name,n,hits,mb_per_sec,avg_runtime\nscale,100,{r},{rate:.1f},{t:.3f}",
+        "Stage    Time (ms)\nfit      {t:.1f}\nchecksum     {r}",
+        "Stage    Time (ms)\nfit      {t:.1f}\ntracks {r}",
+        "step    time    max\n1    {t:.3f}    {r}",
+        "Measuring kernel time\ntracks = {r}",
+        "fit . . . {t:.2f} ms ({u:.0f} %)\n{t:.6f} s, {u:.6f} % : COPY\nhits {r}",
+        "took {t:.2f} ms, accepted {r} %",
+        "cell time (us) = {t:.6f} (per rank) ({t:.6f} overall)\nhits {r}",
+        "time {t:.3f} ms (min {t:.3f}, max {u:.3f}), max {r}",
+        "Time breakdown: FILL {t:.3f}, SOLVE {u:.3f}, hits {r}",
+        "Timings in ms:\n  fill {t:.3f}\n  solve {u:.3f}\n  area {r}.5",
+        "kernel:\t{t:.3f}\n4 streams:\t{u:.3f}\nhits {r}",
+        "{t:.6f}\t#runtime [s]\n{r}\t#hits",
+        "{u:.1f}x speedup, {u:.0f}% of peak, hits {r}",
+        "Total time for {r} iterations: {t:.1f}",
+        "Number of time steps: {r}",
+        "Energy at the final time: {r}.25",
+        "ran 5 times checksum {r}",
+        "performance test errors: {r}",
+        "fastest particle {r}.5 m/s",
+        "compressed to {r}.5 MB",
+        "{rate:.1f} GB/s hits {r}",
+        "{t:.3f} (s) hits {r}",
+        "n = {r} s = 3",
+        "bin 3:{r}",
+        "{t:.3f} avg ms, BW:{rate:.1f}, words/sec: {u:.2f}k, hits {r}k",
+    ],
+)
+def test_a_faster_run_passes_and_a_wrong_one_does_not(template):
+    runs = [printed(template, pace, 41) for pace in (1.0, 0.99, 1.01)]
+    difference, _ = learn(*runs, figures=(1, 1, 1))
+    assert difference(printed(template, 0.5, 41)) is None
+    assert difference(printed(template, 1.0, 42))
+
+
+def test_a_result_that_reads_like_a_timing_keeps_its_band():
+    difference, _ = learn(*(f"energy at end time 12.34567{digit}" for digit in "153"))
+    assert difference("energy at end time 12.345676") is None
+    assert difference("energy at end time 12.4")
+
+
+def test_progress_and_scaled_rates_may_change_with_the_pace():
+    difference, _ = learn("progress 40%\rprogress 80%\rsum 7 at 900 MB/s")
+    assert difference("progress 75%\rsum 7 at 1.8 GB/s") is None
 
 
 def test_the_objective_is_never_part_of_the_check():

@@ -5,15 +5,18 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gridwright.running.checking.fields import (
     MARK,
     SKIPPED,
     Field,
+    Kind,
     last_digit,
     show_shape,
     split_line,
 )
+from gridwright.running.checking.tables import split_output
 
 Row = tuple[Field, ...]
 
@@ -23,10 +26,11 @@ _BAND_BY_RUNS = {2: 50.0, 3: 12.0, 4: 8.0}
 _BAND = 6.0
 # Sums of single-precision numbers move this much with the order of their terms.
 _ROUNDING = 1e-6
+# Measured times waver by more than this share, and sums in another order by less.
+_LEAST_JITTER = 1e-4
 
 
-@dataclass(frozen=True)
-class Expected:
+class Expected(NamedTuple):
     """One field: the same text, or a number within `reach` of `centre`."""
 
     text: str
@@ -115,15 +119,15 @@ class Reference:
 
     def _by_shape(self, text: str) -> dict[str, list[Row]]:
         rows = defaultdict(list)
-        for raw in text.splitlines():
-            line = split_line(raw, spot_timings=self._spot_timings)
+        plain = (split_line(raw, spot_timings=False) for raw in text.splitlines())
+        for line in split_output(text) if self._spot_timings else plain:
             if line.shape:
                 rows[line.shape].append(line.fields)
         return rows
 
     def _learn(self, runs: list[list[Row]]) -> _Lines:
         as_printed = self._expect(runs, any_order=False)
-        if len(runs[0]) == 1 or not _looseness(as_printed):
+        if len(runs[0]) == 1 or _is_exact(as_printed, runs[0]):
             return as_printed
         return min(as_printed, self._expect(runs, any_order=True), key=_looseness)
 
@@ -136,16 +140,18 @@ class Reference:
         first = samples[0]
         if first.timing:
             return None
+        if samples.count(first) == len(samples):
+            if self._tolerance and first.number is not None and math.isfinite(first.number):
+                return Expected(first.text, first.number, self._tolerance * abs(first.number))
+            return Expected(first.text)
         numbers = [field.number for field in samples if field.number is not None]
         numeric = len(numbers) == len(samples) and all(map(math.isfinite, numbers))
-        if all(field.text == first.text for field in samples):
-            if numeric and self._tolerance:
-                return Expected(first.text, numbers[0], self._tolerance * abs(numbers[0]))
-            return Expected(first.text)
         if not numeric or (self._spot_timings and self._follows_objective(numbers)):
             return None
         centre = statistics.median(numbers)
         spread = max(numbers) - min(numbers)
+        if first.kind is Kind.DOUBTFUL and _wavers_like_a_time(numbers):
+            return None
         if self._tolerance:
             return Expected(first.text, centre, max(self._tolerance * abs(centre), spread))
         band = _BAND_BY_RUNS.get(len(numbers), _BAND) * spread
@@ -164,10 +170,24 @@ class Reference:
         return unexplained < 0.3 * statistics.pstdev(own)
 
 
+def _wavers_like_a_time(numbers: Sequence[float]) -> bool:
+    least, most = min(numbers), max(numbers)
+    return least >= _ROUNDING and most - least > _LEAST_JITTER * most
+
+
 def _ordered(rows: list[Row], any_order: bool) -> list[Row]:
     if not any_order:
         return rows
     return sorted(rows, key=lambda row: [(f.number or 0, f.text) for f in row if not f.timing])
+
+
+def _is_exact(lines: _Lines, rows: list[Row]) -> bool:
+    """Whether every field but the timings must be the same."""
+    return not any(
+        expected.reach if expected else not field.timing
+        for expectations, row in zip(lines.rows, rows, strict=True)
+        for expected, field in zip(expectations, row, strict=True)
+    )
 
 
 def _looseness(lines: _Lines) -> float:
