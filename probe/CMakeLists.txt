@@ -24,9 +24,12 @@ add_library(gridwright_probe SHARED
   cuda/graphs.cpp
   cuda/hooks.cpp
   cuda/launches.cpp
-  cuda/memory.cpp
   cuda/nvtx.cpp
   cuda/tracer.cpp
+  hip/backend.cpp
+  hip/code.cpp
+  hip/hooks.cpp
+  hip/runtime.cpp
 )
 set_target_properties(gridwright_probe PROPERTIES
   CXX_STANDARD 17

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "cuda/hooks.h"
+#include "hip/hooks.h"
 #include "hook.h"
 
 namespace gridwright {
@@ -32,9 +33,18 @@ Dlsym libc_dlsym() {
 
 void* real_dlsym(void* library, const char* name) { return libc_dlsym()(library, name); }
 
+void* dlsym_or_hook(void* library, const char* symbol, void* hook, void* real) {
+  void* found = real_dlsym(library, symbol);
+  // The probe's own exports must not make it look as if there were a driver.
+  if (found == hook && !real) return real_dlsym(RTLD_NEXT, symbol);
+  return found && found == real && !Inside::now() ? hook : found;
+}
+
 extern "C" __attribute__((used)) Dlsym gridwright_choose_dlsym(void* library, const char* name) {
-  const bool may_be_cuda = library != RTLD_NEXT && name && name[0] == 'c' && name[1] == 'u';
-  return may_be_cuda && cuda::is_hooked(name) ? cuda::hooked_dlsym : libc_dlsym();
+  if (library == RTLD_NEXT || !name) return libc_dlsym();
+  if (name[0] == 'c' && name[1] == 'u' && cuda::is_hooked(name)) return cuda::hooked_dlsym;
+  const bool may_be_hip = (name[0] == 'h' && name[1] == 'i') || name[0] == '_';
+  return may_be_hip && hip::is_hooked(name) ? hip::hooked_dlsym : libc_dlsym();
 }
 
 }  // namespace gridwright

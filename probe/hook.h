@@ -14,6 +14,22 @@ namespace gridwright {
 // The C library's dlsym.
 void* real_dlsym(void* library, const char* name);
 
+// dlsym for a hooked symbol: `hook` wherever the answer would be `real`, the vendor's function.
+void* dlsym_or_hook(void* library, const char* symbol, void* hook, void* real);
+
+// A function of a vendor's library. If this version lacks it, a call fails with a status.
+template <class... Arguments>
+class Import {
+ public:
+  Import(void* function) : function_(reinterpret_cast<int (*)(Arguments...)>(function)) {}
+  Import(void* library, const char* name) : Import(real_dlsym(library, name)) {}
+
+  int operator()(Arguments... arguments) const { return function_ ? function_(arguments...) : -1; }
+
+ private:
+  int (*function_)(Arguments...);
+};
+
 // Marks this thread as running the probe's code. Hooks that it reaches meanwhile step aside.
 class Inside {
  public:
@@ -48,5 +64,14 @@ struct Next {
 
   int operator()(Arguments... arguments) { return *(status = function(arguments...)); }
 };
+
+// Lets `handle` make the call, and makes it as the program asked if that gives up before it has.
+template <class Handle, class... Arguments>
+int handle_or_pass_on(Handle handle, Next<Arguments...>& next, Arguments... arguments) {
+  std::optional<int> handled;
+  quietly([&] { handled = handle(); });
+  if (handled) return *handled;
+  return next.status ? *next.status : next(arguments...);
+}
 
 }  // namespace gridwright

@@ -1,6 +1,7 @@
 // Which file holds a kernel, and a name for its content. gridwright/running/identity.py must agree.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -46,6 +47,17 @@ class Holder {
   std::mutex mutex_;
   std::string identity_;
 };
+
+inline bool has_magic(const void* image, std::string_view magic) {
+  return std::strncmp(static_cast<const char*>(image), magic.data(), magic.size()) == 0;
+}
+
+template <class T>
+T header_of(const void* image) {
+  T header;
+  std::memcpy(&header, image, sizeof header);
+  return header;
+}
 
 // The length of an ELF image in memory, going by its own tables.
 size_t elf_image_size(const void* image);

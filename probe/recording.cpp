@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <new>
 
 namespace gridwright {
@@ -61,6 +62,12 @@ std::string name_pattern() {
   return std::string(host) + "-" + std::to_string(getpid()) + "-XXXXXX" + std::string(kSuffix);
 }
 
+int64_t nanoseconds(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
 // Real bytes are written first, since touching a hole on a full disk raises SIGBUS.
 void* create_mapped(std::string& path, std::string_view content) {
   const int file = mkostemps(path.data(), kSuffix.size(), O_CLOEXEC);
@@ -82,6 +89,7 @@ Recording::Recording(const std::string& folder, const Schedule& schedule)
   header.version = 1;
   header.rules = static_cast<uint32_t>(schedule.rules.size());
   header.process = getpid();
+  header.boot_time = nanoseconds(CLOCK_REALTIME) - nanoseconds(CLOCK_BOOTTIME);
   header.flushed = 1;
   header.tracing = static_cast<uint64_t>(schedule.tracing);
   std::string content(reinterpret_cast<const char*>(&header), sizeof header);

@@ -28,6 +28,7 @@ struct alignas(64) Header {
   Count zones_checked;
   Count overruns;
   Count chunk_bytes;  // written so far; a file with fewer was cut off
+  int64_t boot_time;  // CLOCK_REALTIME less CLOCK_BOOTTIME, by which AMD's tools count
 };
 
 // A cache line each, as different threads count different rules.
@@ -51,8 +52,9 @@ enum class Chunk : uint32_t {
   calls,
   waits,
   ranges,
+  placed_launches,
 };
-constexpr size_t kChunkKinds = static_cast<size_t>(Chunk::ranges) + 1;
+constexpr size_t kChunkKinds = static_cast<size_t>(Chunk::placed_launches) + 1;
 
 struct ChunkHeader {
   Chunk kind;
@@ -67,7 +69,7 @@ struct DeviceRow {
 };
 
 // Why a launch must keep its size.
-enum class Pin : uint32_t { none, cooperative, cluster };
+enum class Pin : uint32_t { none, cooperative, cluster, graph, partial_block };
 
 struct FactsRow {
   static constexpr Chunk kChunk = Chunk::facts;
@@ -83,6 +85,14 @@ struct LaunchRow {
   int32_t rule;
   int64_t tick;
   Shape asked, given;
+};
+
+// In place of a LaunchRow, where the kernels are timed by a tool that leaves these things out.
+struct PlacedLaunchRow {
+  static constexpr Chunk kChunk = Chunk::placed_launches;
+  LaunchRow launch;
+  uint64_t stream;  // its handle
+  uint32_t device, dynamic_shared;
 };
 
 struct RefusalRow {

@@ -63,6 +63,20 @@ void raise(Count& flag) {
 
 }  // namespace
 
+Pin pin_of(int attribute, const AttributeValue& value) {
+  if (attribute == kCooperative && value.flag) return Pin::cooperative;
+  const bool is_cluster = attribute == kClusterSize || attribute == kPreferredClusterSize;
+  return is_cluster && volume(value.size) > 1 ? Pin::cluster : Pin::none;
+}
+
+Pin pin_of(const LaunchAttribute* attributes, unsigned count) {
+  Pin pin = Pin::none;
+  for (unsigned index = 0; attributes && index < count && pin == Pin::none; ++index) {
+    pin = pin_of(attributes[index].id, attributes[index].value);
+  }
+  return pin;
+}
+
 Rules::Rules(const std::vector<Rule>& rules, Recording& recording)
     : rules_(rules), recording_(recording), states_(rules.size()) {
   for (uint32_t index = 0; index < rules.size(); ++index) {

@@ -1,6 +1,7 @@
 // Turns the schedule's rules into a decision for each launch, with no lock and no system call.
 #pragma once
 
+#include "common_api.h"
 #include "kernel_table.h"
 #include "recording.h"
 #include "schedule.h"
@@ -12,10 +13,15 @@ struct Request {
   const Kernel* kernel;
   Shape shape;
   uint32_t dynamic_shared;
-  Pin pin;  // from the launch's attributes
+  Pin pin;                           // from the launch's attributes
+  std::optional<uint64_t> stream{};  // to be recorded, where the vendor's timer does not tell it
 
   Pin effective_pin() const { return pin == Pin::none ? kernel->pin : pin; }
 };
+
+// What a launch's attributes mean for resizing.
+Pin pin_of(int attribute, const AttributeValue& value);
+Pin pin_of(const LaunchAttribute* attributes, unsigned count);
 
 constexpr int32_t kNoRule = -1;
 

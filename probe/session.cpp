@@ -27,6 +27,11 @@ Session::Session(Schedule parsed, const std::string& folder)
       rules(schedule.rules, recording),
       zones(recording.header()) {}
 
+bool Session::needs_holders() const {
+  const auto names_holder = [](const Rule& rule) { return rule.holder.has_value(); };
+  return tracing() || std::any_of(schedule.rules.begin(), schedule.rules.end(), names_holder);
+}
+
 const Kernel& Session::add_kernel(std::unique_ptr<Kernel> kernel, const Device& device) {
   record_device(device);
   kernel->multiprocessors = device.multiprocessors;
@@ -54,6 +59,17 @@ void Session::record_launch(const Request& request, const Decision& decision) {
     return;
   }
 
+  record_facts(request);
+  const Kernel& kernel = *request.kernel;
+  const LaunchRow row{kernel.symbol_text, decision.rule, decision.tick, request.shape,
+                      decision.shape};
+  if (!request.stream) return recording.add(row);
+  const auto device = static_cast<uint32_t>(kernel.device);
+  recording.add(PlacedLaunchRow{row, *request.stream, device, request.dynamic_shared});
+}
+
+void Session::record_facts(const Request& request) {
+  if (!tracing()) return;
   const Kernel& kernel = *request.kernel;
   const Pin pin = request.effective_pin();
   const uint32_t bit = 1u << static_cast<uint32_t>(pin);
@@ -61,8 +77,6 @@ void Session::record_launch(const Request& request, const Decision& decision) {
     recording.add(FactsRow{kernel.symbol_text, recording.text(kernel.holder->path()),
                            recording.text(kernel.holder->identity()), kernel.max_threads, pin});
   }
-  recording.add(
-      LaunchRow{kernel.symbol_text, decision.rule, decision.tick, request.shape, decision.shape});
 }
 
 uint64_t Session::launches_recorded() const {

@@ -17,6 +17,7 @@ class Session {
 
   bool tracing() const { return schedule.tracing != Tracing::off; }
   bool of_interest(const std::string& symbol) const { return tracing() || rules.names(symbol); }
+  bool needs_holders() const;
 
   // Completes what the vendor found out about a kernel, and keeps it.
   const Kernel& add_kernel(std::unique_ptr<Kernel> kernel, const Device& device);
@@ -39,6 +40,8 @@ class Session {
   }
 
   void record_launch(const Request& request, const Decision& decision);
+  // Only that the kernel is launched in this way.
+  void record_facts(const Request& request);
   uint64_t launches_recorded() const;
 
   const Schedule schedule;

@@ -4,12 +4,11 @@
 
 #include <cstddef>
 
-#include "shape.h"
+#include "common_api.h"
 
 namespace gridwright::cuda {
 
 using Result = int;
-using Pointer = unsigned long long;
 using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
@@ -23,25 +22,12 @@ constexpr Result kSuccess = 0, kNotInitialized = 3, kDeinitialized = 4, kNotRead
 
 constexpr uintptr_t kPerThreadStream = 2;
 constexpr uint64_t kPerThreadEntryPoint = 2;
-constexpr unsigned kNonBlockingStream = 1, kAttachGlobal = 1;
-constexpr int kCaptureModeRelaxed = 2;
 
 constexpr int kWarpSize = 10, kMultiprocessors = 16, kThreadsPerMultiprocessor = 39,
               kCapabilityMajor = 75, kCapabilityMinor = 76, kBlocksPerMultiprocessor = 106;
 constexpr int kMaxThreads = 0, kClusterMustBeSet = 10, kRequiredClusterWidth = 11;
-constexpr int kCooperative = 2, kClusterSize = 4, kPreferredClusterSize = 11, kDeviceUpdatable = 13;
+constexpr int kDeviceUpdatable = 13;
 constexpr int kKernelNode = 0, kChildGraphNode = 4, kConditionalNode = 13;
-
-union alignas(8) AttributeValue {
-  char bytes[64];
-  int flag;
-  Dim size;
-};
-
-struct LaunchAttribute {
-  int id;
-  AttributeValue value;
-};
 
 struct LaunchConfig {
   Shape shape;

@@ -1,6 +1,5 @@
 #include "cuda/code.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace gridwright::cuda {
@@ -19,17 +18,6 @@ struct FatbinHeader {
   uint64_t body_bytes;
 };
 
-bool has_magic(const void* image, std::string_view magic) {
-  return std::strncmp(static_cast<const char*>(image), magic.data(), magic.size()) == 0;
-}
-
-template <class T>
-T header_of(const void* image) {
-  T header;
-  std::memcpy(&header, image, sizeof header);
-  return header;
-}
-
 // The driver is handed no length: an image is a fat binary, an ELF file or PTX text.
 size_t image_size(const void* image) {
   if (has_magic(image, "\177ELF")) return elf_image_size(image);
@@ -46,10 +34,8 @@ Holder::Shared holder_of_image(const void* image) {
 
 }  // namespace
 
-Code::Code(Session& session, const Driver& driver) : session_(session), driver_(driver) {
-  const auto& rules = session.schedule.rules;
-  const auto names_holder = [](const Rule& rule) { return rule.holder.has_value(); };
-  needs_holders_ = session.tracing() || std::any_of(rules.begin(), rules.end(), names_holder);
+Code::Code(Session& session, const Driver& driver)
+    : session_(session), driver_(driver), needs_holders_(session.needs_holders()) {
   driver.device_count(&device_count_);
 }
 

@@ -7,23 +7,16 @@
 
 namespace gridwright::cuda {
 
-// A function of a vendor's library. If this version lacks it, a call fails with a status.
-template <class... Arguments>
-class Import {
- public:
-  Import(void* library, const char* name)
-      : function_(reinterpret_cast<int (*)(Arguments...)>(real_dlsym(library, name))) {}
-
-  int operator()(Arguments... arguments) const { return function_ ? function_(arguments...) : -1; }
-
- private:
-  int (*function_)(Arguments...);
-};
-
 // Null until the program has loaded the driver; the probe never loads it.
 void* driver_library();
 
+class InContext;
+
 struct Driver {
+  using Stream = cuda::Stream;
+  using Context = cuda::Context;
+  using InContext = cuda::InContext;
+
   Device describe_device(int ordinal) const;
   // The context's device, or the current context's for null.
   int device_of(Context context) const;

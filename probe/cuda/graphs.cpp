@@ -5,12 +5,6 @@
 
 namespace gridwright::cuda {
 
-Pin pin_of(int attribute, const AttributeValue& value) {
-  if (attribute == kCooperative && value.flag) return Pin::cooperative;
-  const bool is_cluster = attribute == kClusterSize || attribute == kPreferredClusterSize;
-  return is_cluster && volume(value.size) > 1 ? Pin::cluster : Pin::none;
-}
-
 void Graphs::captured_repeats(Graph graph, const std::vector<GraphNode>& nodes) {
   const std::lock_guard lock(mutex_);
   for (size_t index = 1; index < nodes.size(); ++index) repeats_[graph][nodes[index]] = nodes[0];

@@ -81,7 +81,4 @@ class Graphs {
   std::set<Graph> abandoned_;  // sources that the program believes destroyed
 };
 
-// What a launch attribute means for resizing.
-Pin pin_of(int attribute, const AttributeValue& value);
-
 }  // namespace gridwright::cuda

@@ -1,13 +1,13 @@
-// What each hook in entries.def does, apart from launches. A handler takes the call, the driver's
-// function and that function's arguments; `rest` are those that it only passes on.
+// What each hook in entries.def does, apart from launches. guard_handlers.h has those for memory,
+// and explains the form.
 #pragma once
 
-#include <algorithm>
-#include <tuple>
-
 #include "cuda/launches.h"
+#include "guard_handlers.h"
 
 namespace gridwright::cuda::handlers {
+
+using namespace guard_handlers;
 
 constexpr auto pass_on = [](Call, auto& next, auto... rest) { return next(rest...); };
 
@@ -100,82 +100,11 @@ constexpr auto destroy_executable = [](Call call, auto& next, GraphExec exec) {
   return next(exec);
 };
 
-constexpr auto begin_capture = [](Call call, auto& next, auto... rest) {
-  call.backend.guard.capture_begins();
-  const Result status = next(rest...);
-  if (status != kSuccess) call.backend.guard.capture_ends();
-  return status;
-};
-
 constexpr auto end_capture = [](Call call, auto& next, Stream stream, Graph* graph) {
   const auto capturing = [&] { return call.backend.driver.is_capturing(call.meant(stream)); };
   const bool was_capturing = capturing();
   const Result status = next(stream, graph);
   if (was_capturing && !capturing()) call.backend.guard.capture_ends();
-  return status;
-};
-
-// Memory
-
-constexpr auto allocate = [](Call call, auto& next, Pointer* pointer, size_t bytes, auto... rest) {
-  const auto of_size = [&](size_t size) { return next(pointer, size, rest...); };
-  return call.backend.guard.allocate(pointer, bytes, of_size);
-};
-
-constexpr auto allocate_managed = [](Call call, auto& next, Pointer* pointer, size_t bytes,
-                                     unsigned flags) {
-  // The GPU may not touch memory that is attached to the host.
-  if (flags != kAttachGlobal) return call.backend.guard.unguarded(next(pointer, bytes, flags));
-  return allocate(call, next, pointer, bytes, flags);
-};
-
-constexpr auto allocate_pitched = [](Call call, auto& next, Pointer* pointer, size_t* pitch,
-                                     size_t width, size_t height, unsigned element) {
-  const auto of_height = [&](size_t rows) { return next(pointer, pitch, width, rows, element); };
-  if (!call.backend.session.schedule.guard || !width || !height) return of_height(height);
-  constexpr size_t kUsualLeastPitch = 512;
-  const size_t more = kZoneBytes / std::max(width, kUsualLeastPitch) + 1;
-  Guard& guard = call.backend.guard;
-  if (of_height(height + more) != kSuccess) return guard.unguarded(of_height(height));
-  guard.mark(*pointer, *pitch * height, std::min(kZoneBytes, *pitch * more));
-  return kSuccess;
-};
-
-constexpr auto allocate_in_stream = [](Call call, auto& next, Pointer* pointer, size_t bytes,
-                                       auto... rest) {
-  Backend& backend = call.backend;
-  if (!backend.session.schedule.guard) return next(pointer, bytes, rest...);
-  const Stream stream = call.meant(std::get<Stream>(std::tuple(rest...)));
-  // A captured allocation has no memory until its graph runs.
-  if (backend.driver.is_capturing(stream)) {
-    return backend.guard.unguarded(next(pointer, bytes, rest...));
-  }
-  return backend.guard.allocate(pointer, bytes, [&](size_t size) {
-    const Result status = next(pointer, size, rest...);
-    if (status == kSuccess) backend.guard.wait_for(stream);
-    return status;
-  });
-};
-
-constexpr auto release = [](Call call, auto& next, Pointer pointer) {
-  call.backend.guard.check_before_free(pointer);
-  return next(pointer);
-};
-
-constexpr auto release_in_stream = [](Call call, auto& next, Pointer pointer, Stream stream) {
-  call.backend.guard.check_before_free(pointer, call.meant(stream));
-  return next(pointer, stream);
-};
-
-// A program that asks for an allocation's size must not be offered the zone.
-constexpr auto address_range = [](Call call, auto& next, Pointer* base, size_t* bytes,
-                                  Pointer inside) {
-  Pointer start = 0;
-  const Result status = next(&start, bytes, inside);
-  if (status != kSuccess) return status;
-  if (base) *base = start;
-  if (const auto zone = call.backend.session.zones.find(start); zone && bytes)
-    *bytes = zone->offset;
   return status;
 };
 

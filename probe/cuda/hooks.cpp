@@ -42,14 +42,13 @@ struct Hook<kEntry, kHandler, Result(Arguments...)> {
     Backend* backend = Backend::active();
     if (!backend || Inside::now()) return next(arguments...);
 
-    std::optional<Result> handled;
     const Call call{*backend, (kEntry.kind & kPerThread) != 0};
-    quietly([&] { handled = kHandler(call, next, arguments...); });
-    if (!handled) handled = next.status ? *next.status : next(arguments...);
-    if (*handled != kSuccess && (kEntry.kind & kWatched)) {
-      quietly([&] { backend->note_fault(*handled); });
+    const auto handle = [&] { return kHandler(call, next, arguments...); };
+    const Result status = handle_or_pass_on(handle, next, arguments...);
+    if (status != kSuccess && (kEntry.kind & kWatched)) {
+      quietly([&] { backend->note_fault(status); });
     }
-    return *handled;
+    return status;
   }
 };
 
@@ -144,11 +143,7 @@ bool is_hooked(const char* symbol) noexcept { return replacement_for(symbol) != 
 
 void* hooked_dlsym(void* library, const char* symbol) noexcept {
   const auto [entry, hook] = *replacement_for(symbol);
-  void* real = entry->real();
-  void* found = real_dlsym(library, symbol);
-  // The probe's own exports must not make it look as if there were a driver.
-  if (found == hook && !real) return real_dlsym(RTLD_NEXT, symbol);
-  return found && found == real && !Inside::now() ? hook : found;
+  return dlsym_or_hook(library, symbol, hook, entry->real());
 }
 
 }  // namespace gridwright::cuda

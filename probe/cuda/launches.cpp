@@ -64,11 +64,7 @@ Result launch_configured(Call call, Next<const LaunchConfig*, Function, void**, 
                          const LaunchConfig* config, Function function, void** arguments,
                          void** extra) {
   if (!config) return next(config, function, arguments, extra);
-  Pin pin = Pin::none;
-  for (unsigned index = 0; config->attributes && index < config->attribute_count; ++index) {
-    const LaunchAttribute& attribute = config->attributes[index];
-    if (pin == Pin::none) pin = pin_of(attribute.id, attribute.value);
-  }
+  const Pin pin = pin_of(config->attributes, config->attribute_count);
   return submit(call, function, *config, pin, [&](const Shape& shape) {
     LaunchConfig resized = *config;
     resized.shape = shape;

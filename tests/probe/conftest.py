@@ -9,6 +9,7 @@ from standin import SANITIZE
 
 from gridwright.formats.schedule import Schedule
 from gridwright.running.probe import probe_environment
+from gridwright.running.rocprof import timed
 from gridwright.trace.model import Trace
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.recording import read_recording
@@ -30,7 +31,8 @@ def start(tmp_path):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         schedule = Schedule(rules, **options)
         environment = probe_environment(schedule, folder, {**os.environ, **(env or {})})
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+        with timed(command, schedule, folder, environment) as argv:
+            done = subprocess.run(argv, env=environment, capture_output=True, text=True, timeout=60)
         assert done.returncode == status, done.stderr
         recording = read_recording(list(folder.glob("*.gwrec")), len(rules))
         return Start(done.stdout.splitlines(), *recording, folder)

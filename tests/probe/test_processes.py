@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from standin import SANITIZE
+from standin import unsanitized
 
 from gridwright.formats.schedule import Match, Rule, Schedule, Sizes, Tracing
 from gridwright.running.probe import probe_environment
@@ -15,8 +15,6 @@ from gridwright.trace.readers.recording import read_recording
 
 RULE = Rule(Match("plain"), (Sizes((32, 1, 1)),))
 ASKED, RESIZED = "plain 10x1x1 64x1x1 0", "plain 10x1x1 32x1x1 0"
-
-unsanitized = pytest.mark.skipif(bool(SANITIZE), reason="only the plain build can do this")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +107,7 @@ def test_an_awkward_install_path(standin, on_standin, tmp_path, monkeypatch, fol
 def test_only_hooks_are_exported_and_an_old_glibc_will_do(standin):
     symbols = subprocess.check_output(["nm", "-D", standin.probe], text=True)
     exported = re.findall(r"^\w+ \w (\w+)", symbols, re.MULTILINE)
-    others = {name for name in exported if not re.match("cu[A-Z]", name)}
+    others = {name for name in exported if not re.match("(cu|hip|__hip|_Z24hip)[A-Z]", name)}
     assert others == {"dlsym", "InitializeInjectionNvtx2"}
     assert max(int(minor) for minor in re.findall(r"@GLIBC_2\.(\d+)", symbols)) <= 17
     assert "GLIBCXX" not in symbols

@@ -131,5 +131,5 @@ def test_the_program_to_tune_is_twice_as_fast_at_its_best(start, standin, on_sta
     after = start([standin.frames, "20"], *rules, env=on_standin, guard=True)
     times = [float(re.fullmatch(r"ms per frame (.*)", run.lines[1])[1]) for run in (before, after)]
     assert (before.lines[0], after.report.overruns) == (after.lines[0], 0)
-    assert times[0] / times[1] == pytest.approx(1.9, rel=0.1)
+    assert times[0] / times[1] == pytest.approx(725 / 340, rel=0.1)
     assert "smooth(Data)" in before.trace.names

@@ -4,27 +4,51 @@ project(standin LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(PROBE ${CMAKE_CURRENT_SOURCE_DIR}/../../probe)
 add_subdirectory(${PROBE} probe)
-include_directories(${PROBE})
+include_directories(. ${PROBE})
 if(GRIDWRIGHT_SANITIZE)
   add_compile_options(-fsanitize=${GRIDWRIGHT_SANITIZE} -g)
   add_link_options(-fsanitize=${GRIDWRIGHT_SANITIZE})
 endif()
 
-add_library(cuda SHARED driver.cpp graphs.cpp)
-set_target_properties(cuda PROPERTIES SOVERSION 1 UNITY_BUILD ON)
-target_link_libraries(cuda PRIVATE ${CMAKE_DL_LIBS} -Wl,-Bsymbolic)
+add_library(simulated_gpu OBJECT driver.cpp graphs.cpp)
+set_target_properties(simulated_gpu PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON)
+
+add_library(cuda SHARED)
+set_target_properties(cuda PROPERTIES SOVERSION 1)
+target_link_libraries(cuda PRIVATE simulated_gpu ${CMAKE_DL_LIBS} -Wl,-Bsymbolic)
 
 # Apart from the driver, so that a test can leave it out.
 add_library(cupti SHARED cupti.cpp)
 set_target_properties(cupti PROPERTIES SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY toolkit/lib64)
 target_link_libraries(cupti PRIVATE cuda)
 
-add_executable(frames frames.cpp)
-target_compile_options(frames PRIVATE -O2)
-target_link_libraries(frames PRIVATE cuda)
+add_library(frames_kernels OBJECT frames.cpp)
+target_compile_options(frames_kernels PRIVATE -O2)
+add_executable(frames frames_cuda.cpp)
+target_link_libraries(frames PRIVATE frames_kernels cuda)
 
 add_executable(paths paths.cpp)
 target_link_libraries(paths PRIVATE cuda ${CMAKE_DL_LIBS} pthread)
+
+add_library(amdhip64 SHARED hip/runtime.cpp)
+set_target_properties(amdhip64 PROPERTIES SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY rocm/lib)
+target_link_libraries(amdhip64 PRIVATE simulated_gpu ${CMAKE_DL_LIBS} -Wl,-Bsymbolic
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hip/versions.map)
+
+add_library(rocprofiler-sdk-tool SHARED hip/tool.cpp)
+set_target_properties(rocprofiler-sdk-tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY rocm/lib)
+configure_file(hip/rocprofv3 rocm/bin/rocprofv3 COPYONLY)
+
+add_executable(frames_hip hip/frames.cpp)
+target_link_libraries(frames_hip PRIVATE frames_kernels amdhip64)
+
+# Once as a program, and once as a library, to be loaded with RTLD_LOCAL.
+add_library(hip_steps OBJECT hip/paths.cpp)
+set_target_properties(hip_steps PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_executable(paths_hip)
+target_link_libraries(paths_hip PRIVATE hip_steps amdhip64 ${CMAKE_DL_LIBS})
+add_library(plugin_hip SHARED)
+target_link_libraries(plugin_hip PRIVATE hip_steps amdhip64 ${CMAKE_DL_LIBS})
 
 add_executable(fuzz_schedule ../probe/fuzz_schedule.cpp ${PROBE}/schedule.cpp)
 set_target_properties(fuzz_schedule PROPERTIES UNITY_BUILD ON)

@@ -1,4 +1,4 @@
-"""Builds the probe and the stand-in for CUDA that README.md describes."""
+"""Builds the probe and the stand-ins for CUDA and HIP that README.md describes."""
 
 import fcntl
 import os
@@ -6,8 +6,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parent
 SANITIZE = os.environ.get("GRIDWRIGHT_SANITIZE", "")
+
+unsanitized = pytest.mark.skipif(bool(SANITIZE), reason="only the plain build can do this")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,13 @@ class Standin:
     paths: Path
     frames: Path
     env: dict[str, str]  # to add to the environment of gridwright
+
+    @property
+    def hip(self):
+        """The same on the stand-in for HIP, with no CUDA in sight."""
+        rocm, folder = self.folder / "rocm", self.folder
+        env = {**self.env, "LD_LIBRARY_PATH": str(rocm / "lib"), "ROCM_PATH": str(rocm)}
+        return Standin(folder, self.probe, folder / "paths_hip", folder / "frames_hip", env)
 
 
 def build_standin(cache):

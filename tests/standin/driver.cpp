@@ -133,6 +133,11 @@ OpaqueStream& stream_of(Stream stream) {
   return handle <= kPerThreadStream ? streams[handle] : *stream;
 }
 
+void free_everything() {
+  for (const auto& [pointer, bytes] : allocations) munmap((void*)pointer, bytes + kSlackBytes);
+  allocations.clear();
+}
+
 Result check_shape(Function function, const Shape& shape) {
   const KernelCode& code = *function->code;
   const uint64_t threads = volume(shape.block);
@@ -235,9 +240,7 @@ Result cuDevicePrimaryCtxRetain(Context* context, int device) {
 }
 
 Result cuDevicePrimaryCtxRelease_v2(int device) {
-  if (--contexts[device].holders > 0) return kSuccess;
-  for (const auto& [pointer, bytes] : allocations) munmap((void*)pointer, bytes + kSlackBytes);
-  allocations.clear();
+  if (--contexts[device].holders <= 0) free_everything();
   return kSuccess;
 }
 

@@ -1,25 +1,26 @@
-// frames [FRAMES [ELEMENTS]]: a program to tune on the stand-in driver. Its times are simulated.
+// frames [FRAMES [ELEMENTS]]: a program to tune on either stand-in. Its times are simulated.
 //
-//   kernel     launched as   what it is                               at its best
-//   smooth     16 x 256      grid-stride loop                         64 x 128: 400 -> 170 us
-//   scale      n/64 x 64     a thread an element                      block 256: 100 -> 50 us
-//   summarise  24 x 32       a block an event                         block 128: 100 -> 50 us
-//   stage      16 x 128      grid-stride; more blocks overrun scratch   looks faster when they do
-//   refine     16 x 128      grid-stride; a block above 256 is refused  block 256: 45 -> 30 us
+//   kernel     launched as   what it is                                 at its best
+//   smooth     16 x 256      grid-stride loop                           64 x 128: 400 -> 170 us
+//   scale      n/64 x 64     a thread an element                        block 256: 100 -> 50 us
+//   summarise  24 x 32       a block an event                           block 128: 100 -> 25 us
+//   stage      16 x 128      grid-stride; more threads overrun scratch  looks faster when they do
+//   refine     16 x 128      grid-stride; a block above 256 is refused  16 x 256: 45 -> 15 us
 //   monitor    16 x 128      grid-stride; its result is never printed   looks faster at 512
 //
 // Like many real programs, it does not check its launches.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
-#include "standin.h"
+#include "frames_gpu.h"
 
 using namespace standin;
 
 namespace {
 
-constexpr unsigned kEvents = 24, kHits = 100, kScratchBlocks = 16;
+constexpr unsigned kEvents = 24, kHits = 100, kScratchThreads = 16 * 128;
 
 struct alignas(kArgumentBytes) Data {
   unsigned *values, *smoothed, *events, *scratch, *staged, *monitored;
@@ -34,6 +35,11 @@ unsigned mix(unsigned x) {
 // How many doublings apart two sizes are.
 double apart(unsigned size, unsigned best) { return std::abs(std::log2(double(size) / best)); }
 
+// How many times longer work takes for want of threads.
+double starved(double threads, double enough) { return std::max(enough / threads, 1.0); }
+
+double threads_of(const Shape& shape) { return double(shape.grid[0]) * shape.block[0]; }
+
 const Data& data_of(const void* argument) { return *static_cast<const Data*>(argument); }
 
 // A grid-stride loop reaches each element once, whatever the shape.
@@ -45,7 +51,8 @@ void each_element(const Data& data, Body body) {
 double smooth(const void* argument, const Shape& shape) {
   const Data& data = data_of(argument);
   each_element(data, [&](unsigned i) { data.smoothed[i] = mix(data.values[i] + data.frame + i); });
-  return 170 + 90 * apart(shape.grid[0], 64) + 50 * apart(shape.block[0], 128);
+  const double misfit = 90 * apart(shape.grid[0], 64) + 50 * apart(shape.block[0], 128);
+  return (170 + misfit) * starved(threads_of(shape), 4096);
 }
 
 double scale(const void* argument, const Shape& shape) {
@@ -63,27 +70,28 @@ double summarise(const void* argument, const Shape& shape) {
       data.events[event] += data.values[(event * kHits + hit) % data.elements];
     }
   }
-  return 50 + 25 * apart(shape.block[0], 128);
+  return 25 * starved(shape.block[0], 128) + 15 * apart(std::max(shape.block[0], 128u), 128);
 }
 
 double stage(const void* argument, const Shape& shape) {
   const Data& data = data_of(argument);
-  if (shape.grid[0] > 1 << 20) return kFault;
-  for (unsigned block = 0; block < shape.grid[0]; ++block) data.scratch[block] = block;
+  if (threads_of(shape) > 1 << 22) return kFault;
+  std::fill_n(data.scratch, shape.grid[0] * shape.block[0], 1);
   each_element(data, [&](unsigned i) { data.staged[i] += data.values[i] >> 3; });
-  return 20 + 10 * apart(shape.grid[0], 64) + 5 * apart(shape.block[0], 128);
+  return 10 * starved(threads_of(shape), 8192) + 5 * apart(shape.block[0], 128);
 }
 
 double refine(const void* argument, const Shape& shape) {
   const Data& data = data_of(argument);
   each_element(data, [&](unsigned i) { data.staged[i] = mix(data.staged[i]); });
-  return 15 + 15 * apart(shape.block[0], 512) + 5 * apart(shape.grid[0], 16);
+  return 15 * starved(threads_of(shape), 4096) + 15 * apart(shape.block[0], 256) +
+         5 * apart(shape.grid[0], 16);
 }
 
 double monitor(const void* argument, const Shape& shape) {
   const Data& data = data_of(argument);
   each_element(data, [&](unsigned i) { data.monitored[i] += data.values[i] & 1; });
-  return 20 + 10 * apart(shape.block[0], 512) + 5 * apart(shape.grid[0], 16);
+  return 10 * starved(threads_of(shape), 8192) + 5 * apart(shape.grid[0], 16);
 }
 
 const KernelCode kKernels[] = {
@@ -93,14 +101,12 @@ const KernelCode kKernels[] = {
 STANDIN_IMAGE const Image kImage{"frames", kKernels, std::size(kKernels)};
 
 unsigned* allocate(unsigned count) {
-  Pointer pointer;
-  cuMemAlloc_v2(&pointer, count * sizeof(unsigned));
-  return reinterpret_cast<unsigned*>(pointer);
+  return static_cast<unsigned*>(gpu::allocate(count * sizeof(unsigned)));
 }
 
 uint64_t checksum(const unsigned* device, unsigned count) {
   std::vector<unsigned> host(count);
-  cuMemcpyDtoH_v2(host.data(), reinterpret_cast<Pointer>(device), count * sizeof(unsigned));
+  gpu::copy_to_host(host.data(), device, count * sizeof(unsigned));
   uint64_t sum = 0;
   for (const unsigned value : host) sum = sum * 31 + value;
   return sum;
@@ -111,36 +117,27 @@ uint64_t checksum(const unsigned* device, unsigned count) {
 int main(int argc, char** argv) {
   const unsigned frames = argc > 1 ? std::atoi(argv[1]) : 100;
   const unsigned n = argc > 2 ? std::atoi(argv[2]) : 8192;
-  if (cuInit(0) != kSuccess) return std::fputs("no GPU\n", stderr), 1;
-  Context context;
-  cuDevicePrimaryCtxRetain(&context, 0);
-  cuCtxPushCurrent_v2(context);
-  Module module;
-  cuModuleLoadData(&module, &kImage);
-  Function functions[std::size(kKernels)];
-  for (size_t k = 0; k < std::size(kKernels); ++k) {
-    cuModuleGetFunction(&functions[k], module, kKernels[k].symbol);
-  }
+  if (!gpu::open(kImage)) return std::fputs("no GPU\n", stderr), 1;
 
   Data data{allocate(n),
             allocate(n),
             allocate(kEvents),
-            allocate(kScratchBlocks),
+            allocate(kScratchThreads),
             allocate(n),
             allocate(n),
             n,
             0};
   void* arguments[] = {&data};
-  const unsigned sizes[][2] = {
-      {16, 256}, {(n + 63) / 64, 64}, {kEvents, 32}, {kScratchBlocks, 128}, {16, 128}, {16, 128}};
+  const unsigned sizes[][2] = {{16, 256}, {(n + 63) / 64, 64}, {kEvents, 32},
+                               {16, 128}, {16, 128},           {16, 128}};
   const uint64_t start = standin_now();
   for (; data.frame < frames; ++data.frame) {
     for (size_t k = 0; k < std::size(kKernels); ++k) {
       const auto [grid, block] = sizes[k];
-      cuLaunchKernel(functions[k], grid, 1, 1, block, 1, 1, 0, nullptr, arguments, nullptr);
+      gpu::launch(k, grid, block, arguments);
     }
   }
-  cuCtxSynchronize();
+  gpu::wait();
   const double milliseconds = (standin_now() - start) * 1e-6;
 
   const unsigned long long sum = checksum(data.staged, n) ^ checksum(data.events, kEvents);

@@ -44,6 +44,7 @@ std::mutex& driver_mutex();
 OpaqueStream& stream_of(Stream stream);
 extern int captures;
 
+void free_everything();
 Result check_shape(Function function, const Shape& shape);
 Result run_kernel(Function function, const Shape& shape, const void* argument, Stream stream,
                   uint64_t graph_node);

@@ -15,7 +15,7 @@ from gridwright.formats.documents import write_document
 from gridwright.formats.study.jobs import default_jobs
 from gridwright.output.bench import bench_blocks
 from gridwright.running.live import LiveRunner
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 
 @click.command("bench", context_settings={"show_default": True})

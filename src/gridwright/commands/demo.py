@@ -17,16 +17,21 @@ from gridwright.output.report import leave_report
 from gridwright.output.terminal import console, say
 from gridwright.output.tuning import show_result
 from gridwright.running.folder import held, new_folder
-from gridwright.running.machine import survey
+from gridwright.running.machine import UNTRIED_ON_AMD, survey
 from gridwright.running.process import Command, run_process
 from gridwright.trace.reading import read_trace
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.program import tune_program
 from gridwright.tuning.replay import tune_replay
+from gridwright.vendors.visible import visible_devices
 
 _BUNDLE = Path(__file__).parent.parent / "demo"
 _RECORDING = _BUNDLE / "recording.sqlite.gz"
-_NEEDED = ("probe", "GPU", "CUPTI", "nvcc")
+_NEEDED = {"nvcc": ("probe", "GPU", "CUPTI", "nvcc"), "hipcc": ("probe", "rocprofv3", "hipcc")}
+_PLEASE_REPORT = (
+    f"{UNTRIED_ON_AMD}. Whatever happens next, please report it, with this output, that of "
+    "`gridwright doctor` and `hipcc --version`, and {folder}/journal.jsonl.\n"
+)
 _ARGUMENTS = ("100", "16")
 _OBJECTIVE = Objective(r"ms per frame ([\d.]+)")
 _FRAMES = 1000
@@ -35,15 +40,20 @@ _FRAMES = 1000
 @click.command("demo")
 @click.option("-o", "--output", type=Path, metavar="DIR", help="For the results.")
 def command(output: Path | None) -> None:
-    """Tune a bundled program: live with a GPU and nvcc, and otherwise by replay."""
+    """Tune a bundled program: live with a GPU and nvcc or hipcc, and otherwise by replay."""
     out = console()
     folder = output or new_folder(Path("gridwright-demo"))
     found = {ability.name: ability.found for ability in survey()}
-    if missing := [name for name in _NEEDED if not found[name]]:
+    amd = {device.architecture for device in visible_devices() if device.vendor == "amd"}
+    if missing := [name for name in _NEEDED["hipcc" if amd else "nvcc"] if not found[name]]:
         say(out, f"This is a replay, since this machine has no {' and no '.join(missing)}.", "bold")
         result = _replay(out, folder)
+    elif amd:
+        say(out, _PLEASE_REPORT.format(folder=folder), "bold")
+        targets = [f"--offload-arch={name}" for name in sorted(amd)]
+        result = _live(out, folder, str(found["hipcc"]), *targets, f"-I{_BUNDLE / 'hip'}")
     else:
-        result = _live(out, folder, str(found["nvcc"]))
+        result = _live(out, folder, str(found["nvcc"]), "-arch=native")
     show_result(out, result, folder)
     leave_report(out, folder, *([_RECORDING] if result.replay else []))
 
@@ -56,15 +66,15 @@ def _replay(out: Console, folder: Path) -> Result:
     return tune_replay(folder, landscape, _FRAMES, Effort())
 
 
-def _live(out: Console, folder: Path, nvcc: str) -> Result:
+def _live(out: Console, folder: Path, compiler: str, *options: str) -> Result:
     source = _BUNDLE / "pipeline.cu"
     program = os.path.join(os.curdir, folder / source.stem)  # noqa: PTH118 (Path drops the ./)
     with held(folder):
         if not Path(program).exists():
             say(out, f"Building {source}")
-            argv = [nvcc, "-O3", "-arch=native", str(source), "-o", program]
+            argv = [compiler, "-O3", *options, str(source), "-o", program]
             if (built := run_process(Command(argv, os.environ))).status:
-                raise GridwrightError(f"nvcc could not build {source}: {built.ending()}")
+                raise GridwrightError(f"{compiler} could not build {source}: {built.ending()}")
     job = Job((program, *_ARGUMENTS), str(Path.cwd()), _OBJECTIVE)
     with Progress() as progress:
         return tune_program(folder, job, LaunchSpec(), Effort(), progress)

@@ -6,7 +6,7 @@ from rich.padding import Padding
 
 from gridwright.output.terminal import console, say
 from gridwright.output.text import printable
-from gridwright.running.machine import survey
+from gridwright.running.machine import UNTRIED_ON_AMD, survey
 
 
 @click.command("doctor")
@@ -24,3 +24,4 @@ def command(as_json: bool) -> None:
         say(out, f"{mark}  {ability.name}, for {ability.purpose}", style)
         out.print(Padding.indent(printable(ability.found or ability.remedy), 9))
     say(out, "\nAnalysing traces, replays and the demo need none of these.")
+    say(out, f"{UNTRIED_ON_AMD}. If you have such a card, `gridwright demo` tests it.")

@@ -27,7 +27,7 @@ from gridwright.tuning.effort import Effort
 from gridwright.tuning.knobs.folder import tune_study
 from gridwright.tuning.program import tune_program
 from gridwright.tuning.replay import tune_replay
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 _DEFAULT_FOLDER = Path("gridwright-tuned")
 

@@ -17,6 +17,7 @@ from gridwright.running.folder import held, new_folder
 from gridwright.running.foreground import run_in_foreground
 from gridwright.running.probe import probe_environment, probe_library
 from gridwright.running.process import find_program
+from gridwright.running.rocprof import timed
 from gridwright.trace.readers.recording import read_recording
 
 _RECORDINGS = "*.gwrec"
@@ -61,10 +62,12 @@ def profile(
 def _record(argv: Sequence[str], folder: Path) -> str | None:
     """How the program failed, if it did."""
     before = set(folder.iterdir())
-    environment = probe_environment(Schedule(tracing=Tracing.FULL), folder, os.environ)
+    schedule = Schedule(tracing=Tracing.FULL)
+    environment = probe_environment(schedule, folder, os.environ)
     scaffolding = set(folder.iterdir()) - before
     try:
-        status = run_in_foreground(argv, environment)
+        with timed(argv, schedule, folder, environment) as wrapped:
+            status = run_in_foreground(wrapped, environment)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # from here on, Ctrl-C is for gridwright
         for path in scaffolding:

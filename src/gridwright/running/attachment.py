@@ -2,7 +2,7 @@
 
 from gridwright.trace.model import Trace
 from gridwright.trace.probe_report import ProbeReport
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 NO_GPU = "no GPU is visible here. `gridwright doctor` says why, and `gridwright demo` needs none"
 

@@ -21,6 +21,7 @@ from gridwright.running.objective import find_matches, read_objective, read_stea
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.probe import probe_environment
 from gridwright.running.process import Command, Finished, changed_environment, run_process
+from gridwright.running.rocprof import timed
 from gridwright.running.start import Start
 from gridwright.running.watch import Watch
 from gridwright.trace.model import Trace
@@ -120,9 +121,10 @@ class _Run:
         patterns = [job.objective.pattern, job.check.pattern, job.check.fail_pattern]
         patterns.append(job.objective.warm_up.end if job.objective.warm_up else None)
         timeout = min(self.start.timeout or math.inf, limit or math.inf, self._time_left())
-        command = Command(argv, environment, job.cwd, job.stdin, self.backups)
         kept = [pattern for pattern in patterns if pattern]
-        return run_process(command, timeout if timeout < math.inf else None, kept, watch)
+        with timed(argv, schedule, folder, environment) as wrapped:
+            command = Command(wrapped, environment, job.cwd, job.stdin, self.backups)
+            return run_process(command, timeout if timeout < math.inf else None, kept, watch)
 
     def _time_left(self) -> float:
         return self.deadline - time.monotonic()

@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 from gridwright.errors import GridwrightError
 from gridwright.running.probe import probe_library
-from gridwright.vendors.cuda import driver_version, find_cupti, visible_devices
+from gridwright.vendors.cuda import driver_version, find_cupti
+from gridwright.vendors.hip import find_rocm_tool, has_runtime
+from gridwright.vendors.visible import visible_devices
+
+UNTRIED_ON_AMD = "gridwright has not yet run on AMD hardware, only on a stand-in for it"
 
 
 class Ability(NamedTuple):
@@ -40,12 +44,18 @@ def survey() -> Iterator[Ability]:
     toolkit = "Install the CUDA toolkit, or load your site's CUDA module."
     nsight = "Install the CUDA toolkit, or conda-forge's nsight-compute."
     for tool, purpose, remedy in (
-        ("nvcc", "the live demo", toolkit),
+        ("nvcc", "the live demo on NVIDIA", toolkit),
         ("compute-sanitizer", "tune --sanitize", toolkit),
         ("ncu", "profile --counters, and reading .ncu-rep files", nsight),
         ("nsys", "reading .nsys-rep files", nsight),
     ):
         yield Ability(tool, purpose, find_tool(tool), remedy)
+    for tool, purpose, package in (
+        ("rocprofv3", "timing kernels on AMD", "rocprofiler-sdk (6.3 or later)"),
+        ("hipcc", "the live demo on AMD", "HIP compiler"),
+    ):
+        remedy = f"Load your site's ROCm module, install ROCm's {package}, or set ROCM_PATH."
+        yield Ability(tool, purpose, find_rocm_tool(tool), remedy)
 
 
 def _probe() -> Ability:
@@ -59,11 +69,20 @@ def _probe() -> Ability:
 
 def _gpu() -> Ability:
     cards = [
-        f"{device.name} ({device.architecture}, {device.multiprocessors} multiprocessors)"
+        f"{device.name} ({device.architecture}, {device.multiprocessors} "
+        f"{'compute units' if device.vendor == 'amd' else 'multiprocessors'})"
         for device in visible_devices()
     ]
     if driver_version():
         remedy = "The driver shows no card. Check CUDA_VISIBLE_DEVICES and your job's allocation."
+    elif has_runtime():
+        remedy = (
+            "HIP shows no card. Check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, your job's "
+            "allocation, and that you may open /dev/kfd."
+        )
     else:
-        remedy = "No driver was found. Use a GPU node; in a container, add --gpus all or --nv."
+        remedy = (
+            "No driver was found. Use a GPU node; in a container, add --gpus all or --nv. "
+            "For AMD, load ROCm or set ROCM_PATH."
+        )
     return Ability("GPU", "running GPU programs", "; ".join(cards) or None, remedy)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from gridwright.errors import GridwrightError
 from gridwright.formats.plan import ARGUMENT, Entry
 from gridwright.formats.study.placeholders import fill_words, names_in, spell
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 
 def with_knobs(

@@ -13,7 +13,7 @@ from gridwright.running.probe import probe_environment
 from gridwright.running.process import changed_environment, find_program
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.recording import read_recording
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 Warn = Callable[[str], None]
 _Rules = Sequence[tuple[Entry, LaunchRule]]

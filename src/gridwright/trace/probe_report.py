@@ -17,7 +17,7 @@ class KernelFacts(Struct, frozen=True):
     name: str  # demangled
     holder: Holder
     max_threads: int  # the largest block that its registers and launch bounds allow
-    pinned: str = ""  # why the probe will not resize it: "cooperative", "cluster" or "unreachable"
+    pinned: str = ""  # why the probe will not resize it: "cooperative" or "unreachable", say
 
 
 class Refusal(Struct, frozen=True):

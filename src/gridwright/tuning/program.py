@@ -14,7 +14,7 @@ from gridwright.tuning.launches.tuner import tune_launches
 from gridwright.tuning.results import plan_entry, save
 from gridwright.tuning.resuming import describe_subject, open_journal
 from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 
 def tune_program(

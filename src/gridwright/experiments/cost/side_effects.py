@@ -7,7 +7,7 @@ from gridwright.experiments.cost.starts import Recorded, Starts
 from gridwright.experiments.cost.work import Work, changes, work_by_kernel, working_time_ns
 
 _UNCHECKED = "the budget ran out before its effect on other kernels was checked"
-_NOT_REPEATED = "launches from hand-built or nested graphs, or from the GPU, cannot be repeated"
+_NOT_REPEATED = "launches from hand-built, nested or HIP graphs, or the GPU, cannot be repeated"
 _NEARLY_ALL = 0.98
 _CLEAR_GROWTH = 0.2
 

@@ -4,17 +4,22 @@ The two share no identifier. But among launches of one kernel at one size, the n
 is the n-th by correlation. Only launches from different threads at the same instant can swap.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gridwright.trace.model import UNKNOWN, Ints
 from gridwright.trace.readers.recording_file import Rows
 
 
-def join_launches(kernels: Rows, launches: Rows, *, truncated: bool = False) -> dict[str, Ints]:
+def join_launches(
+    kernels: Rows, launches: Rows, *, truncated: bool = False, also: Sequence[str] = ()
+) -> dict[str, Ints]:
     """The columns `asked_grid`, `asked_block`, `rule` and `tick`, for each row of `kernels`.
 
     Both tables need `symbol`, `grid` and `block`, and `launches` must be in the order made.
     `truncated` says that the tables stop at different launches, but have no gaps before that.
+    `also` names further columns of `launches` to give.
     """
     ran_keys, made_keys, keys = _number_keys(kernels, launches)
     ran, made = np.bincount(ran_keys, minlength=keys), np.bincount(made_keys, minlength=keys)
@@ -30,7 +35,7 @@ def join_launches(kernels: Rows, launches: Rows, *, truncated: bool = False) -> 
     # Where the counts differ, a kernel that no rule touched still ran as it was asked to.
     ruled = np.bincount(made_keys[launches["rule"] != UNKNOWN], minlength=keys) > 0
     doubtful = ruled[ran_keys] | (truncated and ruled.any())
-    columns = {name: np.full(len(kernels), UNKNOWN, np.int64) for name in ("rule", "tick")}
+    columns = {name: np.full(len(kernels), UNKNOWN, np.int64) for name in ("rule", "tick", *also)}
     for name in ("grid", "block"):
         sizes = kernels[name].astype(np.int64)
         sizes[doubtful] = UNKNOWN

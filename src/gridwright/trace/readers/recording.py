@@ -9,7 +9,9 @@ from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Memset
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.launch_join import join_launches
 from gridwright.trace.readers.recording_file import (
+    FULL_TRACING,
     MAGIC,
+    UNKNOWN_32,
     RecordingFile,
     Rows,
     read_recording_file,
@@ -20,7 +22,7 @@ from gridwright.vendors.names import demangled
 
 __all__ = ["MAGIC", "read_recording"]
 
-_FULL_TRACING = 2
+_MAYBE_UNKNOWN = {"stream", "registers", "static_shared", "dynamic_shared"}
 
 
 def read_recording(paths: Sequence[Path], rules: int = 0) -> tuple[Trace, ProbeReport]:
@@ -32,7 +34,7 @@ def read_recording(paths: Sequence[Path], rules: int = 0) -> tuple[Trace, ProbeR
     numbering = _Numbering()
     processes = [_Process(file, numbering) for file in files]
     kernels = Kernels.join([process.kernels() for process in processes])
-    full = [process for process in processes if process.file.header["tracing"] == _FULL_TRACING]
+    full = [process for process in processes if process.file.header["tracing"] == FULL_TRACING]
     trace = Trace(
         formats=("gridwright",),
         vendor=report.devices[0].vendor if report.devices else None,
@@ -88,6 +90,8 @@ class _Process:
         columns["process"] = np.full(len(rows), self._number)
         for name in columns.keys() & {"name", "symbol"}:
             columns[name] = self._renumber(rows[name], self._numbering.labels)
+        for name in columns.keys() & _MAYBE_UNKNOWN:
+            columns[name] = np.where(rows[name] == UNKNOWN_32, UNKNOWN, rows[name].astype(np.int64))
         if "device" in columns:
             columns["device"] = rows["device"].astype(np.int64)
             for ordinal, number in self._devices.items():

@@ -1,6 +1,7 @@
 """Splits one process's recording into tables. probe/records.h defines the layout."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from gridwright.errors import GridwrightError
 
 MAGIC = b"\x89GWREC\r\n"
 VERSION = 1
+FULL_TRACING = 2
+UNKNOWN_32 = 2**32 - 1  # what an unsigned field holds where the source did not tell
 
 Rows = NDArray[Any]
 
@@ -25,16 +28,22 @@ _HEADER = np.dtype(
         ("magic", "S8"),
         *_fields("<u4", "version rules"),
         *_fields("<i8", "process tracing flushed hit_limit write_failed dropped"),
-        *_fields("<i8", "zones_marked zones_checked overruns chunk_bytes"),
-        ("spare", "V32"),
+        *_fields("<i8", "zones_marked zones_checked overruns chunk_bytes boot_time"),
+        ("spare", "V24"),
     ]
 )
 _RULE = np.dtype([*_fields("<i8", "matched other_holder other_architecture"), ("spare", "V40")])
 _CHUNK = struct.Struct("<II")
+_ROWS_IN_A_CHUNK = 1 << 20
 
 _TIMES = _fields("<i8", "start end")
 _WORK = [*_TIMES, *_fields("<u4", "device stream"), ("correlation", "<i8")]
 _SHAPE = _fields("3<u4", "grid block")
+_LAUNCH = [
+    *[("symbol", "<u4"), ("rule", "<i4"), ("tick", "<i8")],
+    *_fields("3<u4", "asked_grid asked_block"),
+    *_SHAPE,
+]
 _ROWS = {  # in the order of their chunks' numbers
     "texts": [("byte", "u1")],
     "devices": [
@@ -42,11 +51,7 @@ _ROWS = {  # in the order of their chunks' numbers
         *_fields("<u4", "threads_per_multiprocessor blocks_per_multiprocessor"),
     ],
     "facts": _fields("<u4", "symbol path identity max_threads pin"),
-    "launches": [
-        *[("symbol", "<u4"), ("rule", "<i4"), ("tick", "<i8")],
-        *_fields("3<u4", "asked_grid asked_block"),
-        *_SHAPE,
-    ],
+    "launches": _LAUNCH,
     "refusals": [*_fields("<u4", "rule step"), *_SHAPE],
     "warnings": [("text", "<u4")],
     "faults": [("text", "<u4")],
@@ -59,6 +64,7 @@ _ROWS = {  # in the order of their chunks' numbers
     "calls": [*_TIMES, *_fields("<u4", "correlation thread name kind")],
     "waits": _fields("<u4", "correlation stream"),
     "ranges": [*_TIMES, *_fields("<u4", "thread name")],
+    "placed_launches": [*_LAUNCH, ("stream", "<i8"), *_fields("<u4", "device dynamic_shared")],
 }
 _LAYOUTS = [np.dtype(fields) for fields in _ROWS.values()]
 _TEXT_FIELDS = {"vendor", "name", "architecture", "uuid", "symbol", "path", "identity", "text"}
@@ -72,6 +78,12 @@ class RecordingFile:
     texts: list[str]
     tables: dict[str, Rows]
     whole: bool  # false if it was cut off, or rows that make no sense were left out
+
+    @property
+    def awaits_times(self) -> bool:
+        """Whether it is of traced kernels on AMD, and rocprofv3 has added none of them."""
+        vendors = {self.texts[text] for text in self.tables["devices"]["vendor"]}
+        return "amd" in vendors and len(self.tables["facts"]) > 0 == len(self.tables["kernels"])
 
 
 def read_recording_file(path: Path) -> RecordingFile | None:
@@ -101,7 +113,32 @@ def read_recording_file(path: Path) -> RecordingFile | None:
     tables = {name: _sound_rows(rows, len(texts)) for name, rows in stored.items()}
     whole &= len(content) >= body + header["chunk_bytes"]
     whole &= all(len(tables[name]) == len(rows) for name, rows in stored.items())
+    if len(placed := tables.pop("placed_launches")):
+        tables["launches"] = placed
     return RecordingFile(path, header, rules, texts, tables, whole)
+
+
+def blank_rows(table: str, count: int) -> Rows:
+    """Rows in which every field is unknown."""
+    layout = np.dtype(_ROWS[table])
+    return np.full(count * layout.itemsize, 0xFF, np.uint8).view(layout)
+
+
+def append_tables(
+    file: RecordingFile, texts: Sequence[str], tables: Sequence[tuple[str, Rows]]
+) -> None:
+    """Add to the recording of a process that has ended. The texts are numbered after its own."""
+    encoded = np.frombuffer("".join(f"{text}\0" for text in texts).encode(), np.uint8)
+    try:
+        with file.path.open("ab") as stream:
+            for name, rows in [("texts", encoded), *tables]:
+                for start in range(0, len(rows), _ROWS_IN_A_CHUNK):
+                    chunk = rows[start : start + _ROWS_IN_A_CHUNK].tobytes()
+                    stream.write(_CHUNK.pack(list(_ROWS).index(name), len(chunk)) + chunk)
+    except OSError as error:
+        raise GridwrightError(
+            f"{file.path}: cannot be written ({error.strerror}). Free some space."
+        ) from None
 
 
 def _read_tables(body: memoryview) -> tuple[dict[str, Rows], bool]:

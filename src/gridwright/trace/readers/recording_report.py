@@ -11,7 +11,12 @@ from gridwright.trace.readers.recording_file import RecordingFile
 from gridwright.vendors.device import Device
 from gridwright.vendors.names import demangled
 
-_PINS = {1: "cooperative", 2: "cluster"}
+_PINS = {1: "cooperative", 2: "cluster", 3: "HIP graph", 4: "partial-block"}
+_UNTIMED = (
+    "No kernel was timed in some process: on AMD that is done by rocprofv3, which was not found or "
+    "wrote nothing. Install ROCm's rocprofiler-sdk (6.3 or later), put rocprofv3 on PATH or set "
+    "ROCM_PATH, and let the program exit normally."
+)
 
 
 def summarise(files: Sequence[RecordingFile], stubs: Sequence[Path], rules: int) -> ProbeReport:
@@ -33,6 +38,8 @@ def summarise(files: Sequence[RecordingFile], stubs: Sequence[Path], rules: int)
     shortfalls += [text for file in files for text in _shortfalls(file)]
     dropped = sum(map(_dropped, files))
     warnings = [*_notes(files, "warnings"), *shortfalls]
+    if any(file.awaits_times for file in files):
+        warnings.append(_UNTIMED)
     if dropped:
         warnings.append(
             f"{dropped:,} records are missing from the trace. Run without any other profiler, "
@@ -105,7 +112,10 @@ def _dropped(file: RecordingFile) -> int:
     untimed = len(file.tables["launches"]) - len(file.tables["kernels"])
     # With nothing timed at all, the probe's own warning has the cause.
     explained = len(file.tables["warnings"]) and not len(file.tables["kernels"])
-    return max(file.header["dropped"], untimed if ended_well and not explained else 0)
+    return max(
+        file.header["dropped"],
+        untimed if ended_well and not (explained or file.awaits_times) else 0,
+    )
 
 
 def _kernel_facts(files: Sequence[RecordingFile]) -> tuple[KernelFacts, ...]:

@@ -19,7 +19,7 @@ from gridwright.tuning.knobs.tuner import tune_knobs
 from gridwright.tuning.results import save
 from gridwright.tuning.resuming import describe_subject, digest, open_journal
 from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
-from gridwright.vendors.cuda import visible_devices
+from gridwright.vendors.visible import visible_devices
 
 
 def open_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:

@@ -1,0 +1,94 @@
+"""The commands as a user runs them, on the stand-ins for HIP and rocprofv3. Times are simulated."""
+
+import json
+import subprocess
+
+import pytest
+
+FRAME = r"ms per frame ([\d.]+)"
+# See standin/frames.cpp.
+PLANTED = {
+    "smooth": {"grid": 64, "block": 128},
+    "scale": {"grid": 32, "block": 256},
+    "summarise": {"grid": 24, "block": 128},
+    "refine": {"grid": 16, "block": 256},
+}
+
+
+@pytest.fixture
+def hip(standin):
+    return standin.hip
+
+
+def tune(gridwright, gpu, **env):
+    options = ["-o", "out", "--json", "--seed", "0", "--objective", FRAME]
+    done = gridwright("tune", *options, "--", gpu.frames, "100", env={**gpu.env, **env})
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def gain_under_plan(gridwright, gpu, **env):
+    argv, env = [gpu.frames, "30", "20000"], {**gpu.env, **env}
+    plain = subprocess.check_output(argv, env=env, text=True).split()
+    planned = gridwright("run", "--plan", "out", "--", *argv, env=env)
+    assert (planned.returncode, planned.stdout.split()[1]) == (0, plain[1])
+    return float(plain[-1]) / float(planned.stdout.split()[-1]), planned.stderr
+
+
+@pytest.mark.parametrize("architecture", ["sm_90", "gfx90a"])
+def test_tuning_finds_the_planted_optimum(gridwright, standin, tmp_path, architecture):
+    gpu = standin.hip if architecture == "gfx90a" else standin
+    result = tune(gridwright, gpu)
+    assert (result["verdict"], result["launches"]) == ("faster", PLANTED)
+    assert result["speedup"] == pytest.approx(725 / 340, rel=0.05)
+    assert f'"{architecture}"' in (tmp_path / "out/plan.json").read_text()
+    gain, warnings = gain_under_plan(gridwright, gpu)
+    assert (gain > 1.8, warnings) == (True, "")
+
+
+def test_tuning_survives_launches_that_the_runtime_refuses(gridwright, hip, tmp_path):
+    """The runtime claims that `refine` takes 1024 threads. The program checks its last error."""
+    result = tune(gridwright, hip, STANDIN_HIP="hides-bounds", STANDIN_ROCPROF="rocm6")
+    journal = (tmp_path / "out/journal.jsonl").read_text()
+    assert '"refused"' in journal
+    assert '"failed"' not in journal
+    assert result["launches"].pop("refine", {"block": 128})["block"] <= 256
+    assert result["launches"] == {name: PLANTED[name] for name in PLANTED if name != "refine"}
+    assert gain_under_plan(gridwright, hip)[0] > 1.7
+
+
+def test_a_profile_needs_no_file_but_the_recording(gridwright, hip, tmp_path):
+    done = gridwright("profile", "-o", "out", "--", hip.frames, "20", env=hip.env)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "120 launches of 6 kernels and 2 copies on Stand-in AMD GPU" in done.stdout
+    assert [
+        path.suffix for path in (tmp_path / "out").glob("[!.]*.*") if path.suffix != ".html"
+    ] == [".gwrec"]
+    assert not list((tmp_path / "out").rglob("*.csv"))
+    summary = json.loads(gridwright("analyze", "out", "--json").stdout)
+    assert (summary["launches"], summary["copies"], summary["warnings"]) == (120, 2, [])
+    assert summary["kernels"][0]["time_ns"] == pytest.approx(20 * 400_000, rel=0.05)
+
+
+def test_cost_is_what_a_second_launch_adds(gridwright, hip):
+    options = ["--json", "--objective", FRAME, "--kernels", "smooth"]
+    done = gridwright("cost", *options, "--", hip.frames, "20", env=hip.env)
+    smooth = json.loads(done.stdout)["kernels"][0]
+    assert smooth["added_percent"]["value"] == pytest.approx(100 * 400 / 725, rel=0.15)
+
+
+@pytest.mark.parametrize("command", ["profile", "tune", "cost"])
+@pytest.mark.parametrize("fault", [{"ROCM_PATH": ""}, {"STANDIN_ROCPROF": "silent"}])
+def test_a_missing_or_silent_rocprofv3_is_explained(gridwright, hip, command, fault):
+    done = gridwright(command, "--", hip.frames, "5", env={**hip.env, **fault})
+    assert done.returncode == 2
+    assert "Install ROCm's rocprofiler-sdk" in " ".join(done.stderr.split())
+
+
+def test_doctor_names_the_card_and_admits_what_is_untried(gridwright, hip):
+    text = " ".join(gridwright("doctor", env=hip.env).stdout.split())
+    assert "Stand-in AMD GPU (gfx90a, 8 compute units)" in text
+    assert "found rocprofv3" in text
+    assert "has not yet run on AMD hardware" in text
+    hidden = gridwright("doctor", env={**hip.env, "HIP_VISIBLE_DEVICES": "7"})
+    assert "HIP shows no card" in hidden.stdout
