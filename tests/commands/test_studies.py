@@ -148,3 +148,15 @@ def test_knobs_and_launch_sizes_are_tuned_in_one_study(gridwright, study, standi
     result = result_of(gridwright("tune", path, "--json", "--starts", 6, env=standin.env))
     assert (result["knobs"], list(result["launches"])) == ({"queues": 2}, ["smooth"])
     assert (result["speedup"] > 2.2, result["search_starts"] <= 6) == (True, True)
+
+
+def test_launch_sizes_are_confirmed_on_every_workload(gridwright, study, standin):
+    path = study(f"""
+        command = ["{standin.frames}", "30", "{{elements}}"]
+        objective.pattern = 'ms per frame ([\\d.]+)'
+        axes.elements = [4096, 8192]
+        launches.kernels = "smooth"
+    """)
+    result = result_of(gridwright("tune", path, "--json", "--starts", 3, env=standin.env))
+    for choice in (result, *result["workloads"].values()):
+        assert (choice["verdict"], list(choice["launches"])) == ("faster", ["smooth"])

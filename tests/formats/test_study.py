@@ -99,7 +99,7 @@ def test_values(read, keys, values):
 
 def test_values_reach_the_program_as_single_arguments(read):
     study = read("""
-        command = ["a", "-q", "{q}", "--n={n}", "{steps}", "{more}", '{"k": {n}}', "${HOME}{{n}}"]
+        command = ["a", "-q", "{q}", "--n={n}", "{steps}", "{more}", '{"k": {n}}', "${n}{{n}}"]
         constraints = ["q >= n", "n in (2, 4)"]
         [derived]
         steps = "total // n"
@@ -110,7 +110,7 @@ def test_values_reach_the_program_as_single_arguments(read):
         [workloads.w]
         more = ["x y; z", "{n}"]
     """)
-    rest = ("--n=2", "32", "x y; z", "{n}", '{"k": 2}', "${HOME}{n}")
+    rest = ("--n=2", "32", "x y; z", "{n}", '{"k": 2}', "${n}{n}")
     assert (job(study).argv, job(study).environment) == (("a", *rest), {"Q": None})
     assert (job(study, q=8).argv, job(study, q=8).environment) == (
         ("a", "-q", "8", *rest),

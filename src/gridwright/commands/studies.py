@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from gridwright.commands.measuring import job_of
 from gridwright.formats.study.model import Study
 from gridwright.formats.study.placeholders import literal
 from gridwright.formats.study.reading import make_study
@@ -53,6 +54,8 @@ def study_for(words: Sequence[str], options: Mapping[str, Any]) -> Study:
     keys = overrides(options)
     if not names_a_study(words):
         keys["command"] = list(map(literal, words))
+        if stdin := job_of(tuple(words), None, maximize=False).stdin:
+            keys["stdin"] = literal(stdin)
         return make_study(keys, "the command line", Path.cwd())
     if len(words) > 1:
         raise click.UsageError(f"{words[0]} names its own command, so remove '{words[1]}'")

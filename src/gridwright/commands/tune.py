@@ -1,7 +1,5 @@
 """`gridwright tune`: find, check and confirm the fastest sizes and settings."""
 
-import os
-import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -9,10 +7,11 @@ from typing import Any, get_args
 import click
 import msgspec
 
+from gridwright.commands.measuring import job_of
 from gridwright.commands.options import Duration, Pattern, Words
 from gridwright.commands.studies import Preset, effort_for, names_a_study, study_for
 from gridwright.errors import GridwrightError
-from gridwright.formats.job import CheckSpec, Job, LaunchClass, LaunchSpec, Objective
+from gridwright.formats.job import CheckSpec, LaunchClass, LaunchSpec
 from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
 from gridwright.output.progress import Progress
@@ -146,9 +145,8 @@ def _live(
 ) -> Callable[[Path], Result]:
     if not program:
         raise click.UsageError("name the program to tune, after --, or a study")
-    if options["maximize"] and not options["objective"]:
-        raise click.UsageError("--maximize needs --objective; wall time is always minimised")
-    for argv in filter(None, (program, options["validate"], options["short"])):
+    unchecked = job_of(program, options["objective"], options["maximize"])
+    for argv in filter(None, (options["validate"], options["short"])):
         find_program(argv[0])
     _require_gpu(program[0])
     check = CheckSpec(
@@ -158,8 +156,7 @@ def _live(
         options["tolerance"] or 0.0,
         options["fail_pattern"],
     )
-    objective = Objective(options["objective"], options["maximize"])
-    job = Job(program, str(Path.cwd()), objective, check, stdin=_input_file())
+    job = msgspec.structs.replace(unchecked, check=check)
     spec = LaunchSpec(
         options["kernels"],
         options["exclude"],
@@ -174,15 +171,3 @@ def _live(
             return tune_program(folder, job, spec, effort, progress)
 
     return tune
-
-
-def _input_file() -> str | None:
-    """The file behind `< input`. A pipe could feed only the first start, so it feeds none."""
-    try:
-        return (
-            str(Path("/proc/self/fd/0").resolve(True))
-            if stat.S_ISREG(os.fstat(0).st_mode)
-            else None
-        )
-    except OSError:
-        return None

@@ -29,7 +29,7 @@ def _check_placeholders(study: Study) -> None:
     files = [f"file:{name}" for name in study.files]
     for key, texts in study.templates.items():
         known = [*own, *files, *({"build.macros": [], "build.command": ours}.get(key, ours[:1]))]
-        for name in names_in(texts, after_dollar=False):
+        for name in names_in(texts):
             if name not in known:
                 raise StudyError(
                     key,

@@ -8,7 +8,8 @@ from gridwright.formats.plan import KnobValue
 Value = KnobValue | tuple[str, ...]  # a tuple is several arguments
 
 _NAME = r"[^\W\d]\w*|file:[^{}]+"
-_PLACEHOLDER = re.compile(rf"\{{(\{{(?:{_NAME})\}})\}}|(\$?)\{{({_NAME})\}}")
+# `{{name}}` is an escape, and `${NAME}` is a shell's own.
+_PLACEHOLDER = re.compile(rf"\{{(\{{(?:{_NAME})\}})\}}|(?<!\$)\{{({_NAME})\}}")
 
 
 def spell(value: Value) -> str:
@@ -23,16 +24,14 @@ def spell_setting(setting: Mapping[str, KnobValue]) -> str:
     return " ".join(f"{name}={spell(value)}" for name, value in setting.items())
 
 
-def names_in(texts: Iterable[str], *, after_dollar: bool = True) -> list[str]:
-    """`${NAME}` is a shell's own, unless the name is one of the study's."""
-    found = [each for text in texts for each in _PLACEHOLDER.finditer(text)]
-    return [each[3] for each in found if each[3] and (after_dollar or not each[2])]
+def names_in(texts: Iterable[str]) -> list[str]:
+    return [found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]]
 
 
 def whole_name(word: str) -> str | None:
     """The name, if a word is one placeholder and nothing else."""
     found = _PLACEHOLDER.fullmatch(word)
-    return found[3] if found and not found[2] else None
+    return found[2] if found else None
 
 
 def fill(text: str, values: Mapping[str, Value]) -> str | None:
@@ -40,9 +39,7 @@ def fill(text: str, values: Mapping[str, Value]) -> str | None:
     if any(values.get(name, "") is None for name in names_in([text])):
         return None
     return _PLACEHOLDER.sub(
-        lambda found: (
-            found[2] + spell(values[found[3]]) if found[3] in values else found[1] or found[0]
-        ),
+        lambda found: spell(values[found[2]]) if found[2] in values else found[1] or found[0],
         text,
     )
 

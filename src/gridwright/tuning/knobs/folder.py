@@ -21,6 +21,9 @@ from gridwright.tuning.resuming import describe_subject, digest, open_journal
 from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
 from gridwright.vendors.visible import visible_devices
 
+# Spent before the trials' clock starts. Measuring it would make a resumed study decide otherwise.
+_STARTING_SECONDS = 1.0
+
 
 def open_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
     """Read a study, once any files that a killed run left set aside are back."""
@@ -38,8 +41,9 @@ def study_trials(
 ) -> Iterator[Trials]:
     with held(folder):
         journal = open_journal(folder, _describe(study, folder), listener.tell)
+        budget = effort.budget and effort.budget - min(_STARTING_SECONDS, effort.budget / 10)
         try:
-            yield Trials(LiveRunner(), journal, listener, effort.budget)
+            yield Trials(LiveRunner(), journal, listener, budget)
         except OutOfTimeError:
             raise GridwrightError(
                 f"{study.name}: the budget ran out before the default had been measured. Allow "
