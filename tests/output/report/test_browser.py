@@ -116,6 +116,7 @@ def test_a_finding_leads_to_its_stretch_of_the_timeline(show, trace):
     expect(page.locator("h1")).to_contain_text("for 94% of the time")
     page.get_by_role("button", name="Show in the timeline").first.click()
     expect(page.locator(".range")).to_contain_text(" of 191 ms")
+    expect(page.locator(".followed")).to_contain_text(page.locator("h4").first.inner_text())
     expect(timeline(page)).to_be_focused()
     expect(timeline(page)).to_be_in_viewport()
 

@@ -28,17 +28,14 @@ export interface Facts {
   facts: { label: string; value: string; note: string }[];
 }
 
-export interface Evidence {
-  kernels: string[];
-  window_ns: [number, number] | null;
-}
-
-export interface Advice extends Evidence {
+export interface Advice {
   type: "Advice";
   title: string;
   gain: string;
   evidence: string;
   fix: string;
+  kernels: string[];
+  window_ns: [number, number] | null;
 }
 
 export interface Cell {
@@ -180,6 +177,6 @@ export interface Part {
 export interface Scope {
   /** Printed on saved pictures, so that they say what they are of. */
   source: string;
-  showInTimeline?: (evidence: Evidence) => void;
+  showInTimeline?: (finding: Advice) => void;
   showInTable?: (kernels: string[]) => void;
 }

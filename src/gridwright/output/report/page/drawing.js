@@ -10,7 +10,8 @@ export function font(weight = 400, size = 12) {
 
 /** Clears a canvas, and gives a pen that measures in CSS pixels.
  * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
-export function penFor(canvas, width, height, ratio = devicePixelRatio) {
+export function penFor(canvas, width, height) {
+  const ratio = devicePixelRatio;
   const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
   if (canvas.width !== across || canvas.height !== down) {
     Object.assign(canvas, { width: across, height: down });

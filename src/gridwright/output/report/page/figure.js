@@ -48,9 +48,7 @@ export function picture(description) {
 function legendEntry(key) {
   const canvas = element("canvas");
   mark(penFor(canvas, 12, 12), key, [0, 0, 12, 12]);
-  return Object.assign(element("li", "", canvas, element("span", "", key.text)), {
-    title: key.text,
-  });
+  return element("li", "", canvas, key.text);
 }
 
 /** @param {Figure} block @param {Scope} scope @param {HTMLElement} holder */
@@ -72,7 +70,7 @@ function savePicture(block, scope, holder) {
   const chartTop = MARGIN + 1.5 * LINE;
   const keysTop = chartTop + height + LINE;
   const wordsTop = keysTop + LINE * lineCount(keys);
-  const pen = penFor(sheet, width + 2 * MARGIN, wordsTop + LINE * lineCount(places) + 10, 2);
+  const pen = penFor(sheet, width + 2 * MARGIN, wordsTop + LINE * lineCount(places) + 10);
   write(pen, block.title, MARGIN, MARGIN + 8, { weight: 600, size: 15, room: width });
   pen.drawImage(chart, MARGIN, chartTop, width, height);
   keys.forEach(({ x, line }, index) => {

@@ -1,6 +1,6 @@
 // A timeline's controls: zoom, pan, search and details, by pointer and by keyboard.
 
-/** @import { Evidence, Scope, Timeline } from "./blocks" */
+/** @import { Advice, Scope, Timeline } from "./blocks" */
 import { button, element, hideTip, searchBox, showTip, statusLine } from "./dom.js";
 import { pointIn } from "./drawing.js";
 import { eventAt, nextEvent, unpackEvents } from "./events.js";
@@ -27,8 +27,11 @@ export function timeline(block, scope) {
       node.ariaBusy = null;
     };
     node.append(figure(block, scope, body, draw, controls.tools), element("p", "quiet", HELP));
-    scope.showInTimeline = (evidence) => {
-      controls.follow(evidence);
+    const followed = element("p", "followed");
+    scope.showInTimeline = (finding) => {
+      followed.replaceChildren(element("strong", "", `${finding.title}. `), finding.evidence);
+      node.prepend(followed);
+      controls.follow(finding);
       node.scrollIntoView({ block: "start" });
       canvas.focus({ preventScroll: true });
     };
@@ -124,7 +127,7 @@ class Controls {
     this.redraw();
   }
 
-  /** @param {Evidence} evidence */
+  /** @param {Advice} finding */
   follow({ kernels, window_ns: stretch }) {
     this.search.value = "";
     this.highlight(() => true);

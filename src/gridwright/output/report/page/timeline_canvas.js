@@ -10,7 +10,7 @@ import { ticks } from "./time.js";
 
 const HEADING = 26;
 const AXIS = 42;
-const DIMMED = 0.12;
+const DIMMED = 0.18;
 const PALEST = 0.4;
 const SHAPES = ["box", "thin"];
 
