@@ -62,3 +62,24 @@ def test_a_replay_says_so_first(gridwright, tmp_path):
     assert "replay" in tuned["headline"]
     assert "Nothing ran on a GPU" in tuned["caveat"]
     assert blocks(traced, "Timeline")
+
+
+STUDY = """
+command = ["echo", "{rate} events/s"]
+objective = { pattern = '(\\d+) events/s', goal = "max" }
+check = { output = false }
+knobs.rate = { values = [100, 200], default = 100 }
+"""
+
+
+def test_a_gain_with_no_check_is_not_said_to_have_passed_one(gridwright, tmp_path):
+    (tmp_path / "study.toml").write_text(STUDY)
+    gridwright("tune", "study.toml", "-o", "out")
+    assert parts_in(tmp_path / "out/report.html")[0]["headline"] == "2.000× faster, unchecked"
+
+
+def test_scan_leaves_a_report(gridwright, tmp_path):
+    (tmp_path / "study.toml").write_text(STUDY)
+    done = gridwright("scan", "study.toml", "rate", "-o", "out", "--runs", 2)
+    assert "Report: out/report.html" in done.stderr
+    assert parts_in(tmp_path / "out/report.html")[0]["headline"] == "rate = 200 is best"

@@ -11,6 +11,7 @@ from gridwright.formats.plan import KnobValue
 from gridwright.vendors.device import Device, Dim
 
 VERSION = 1
+NO_CHECK = "nothing but the exit status"  # as `CheckSummary.method`
 Size = int | Dim  # a plain number where only the first axis is used
 
 

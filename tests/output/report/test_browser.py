@@ -167,3 +167,13 @@ def test_the_answer_shows_without_scripts(browser, tmp_path):
     with browser.new_page(java_script_enabled=False) as page:
         page.goto((tmp_path / "report.html").as_uri())
         assert "1.50× faster" in page.locator("main").inner_text()
+
+
+def test_the_policy_stops_a_script_that_is_not_the_page_s_own(browser, trace, tmp_path):
+    file = tmp_path / "report.html"
+    write_report([trace], file)
+    file.write_text(file.read_text().replace("<body>", "<body><script>self.ran = true</script>"))
+    with browser.new_page() as page:
+        page.goto(file.as_uri())
+        expect(page.locator("h1")).to_be_visible()
+        assert not page.evaluate("self.ran")

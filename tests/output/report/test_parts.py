@@ -2,18 +2,20 @@ from pathlib import Path
 
 import pytest
 import report_samples as samples
+from analysis.made_up import IN, Program
 from hypothesis import given
 from hypothesis import strategies as st
 from report_samples import blocks, columns, report, saved, write_trace
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.documents import write_document
-from gridwright.formats.job import Objective
+from gridwright.formats.job import Objective, WarmUp
 from gridwright.formats.plan import Entry, Plan
-from gridwright.formats.result import CheckSummary, KernelResult, Launch
+from gridwright.formats.result import KernelResult, Launch
 from gridwright.output.report import leave_report
 from gridwright.output.report.objective import measure_of
 from gridwright.output.report.privacy import without_folders
+from gridwright.output.report.trace_part import trace_part
 from gridwright.output.report.tuned_kernels import kernel_colours
 from gridwright.output.terminal import console
 
@@ -48,9 +50,9 @@ def test_no_gain_offers_no_command_and_claims_nothing(tmp_path):
     assert "Tuned" not in columns(part, "pairs")
 
 
-def test_a_gain_with_no_check_is_not_said_to_have_passed_one(tmp_path):
-    (part,) = report(tmp_path, saved(tmp_path, samples.tuning(check=CheckSummary(""))))
-    assert part["headline"] == "1.50× faster, unchecked"
+def test_copies_alone_do_not_make_the_gpu_idle():
+    program = Program().copy(IN, 0, 1).copy(IN, 99, 100)
+    assert trace_part(program.trace(), "").headline == "No kernels were recorded"
 
 
 def test_knobs_that_run_cannot_set_are_named(tmp_path):
@@ -169,6 +171,11 @@ def test_equal_names_stay_equal_however_often_they_are_cleaned(text):
 )
 def test_an_objective_is_named_by_its_pattern(pattern, name):
     assert measure_of(Objective(pattern)).name == name
+
+
+def test_warm_up_is_in_seconds_whatever_the_steady_state_is_in():
+    measure = measure_of(Objective(r"(\d+) images/s", warm_up=WarmUp("ready")))
+    assert (measure.name, measure.text(0.25)) == ("Warm-up time", "250 ms")
 
 
 @pytest.mark.parametrize(

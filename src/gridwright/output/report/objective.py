@@ -11,6 +11,7 @@ from gridwright.output.text import duration
 
 _NUMBER_OR_SPACE = re.compile(r"\([^()]*\)|\\s[*+?]?|\\b|[:=^$]| [*+]")
 _PLAIN_WORDS = re.compile(r"[\w /%-]*[^\W\d][\w /%-]*")
+_WARM_UP = {"warm-up": "Warm-up time", "job": "Time of a whole job"}
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
 
 
@@ -43,8 +44,9 @@ class Measure:
 
 def measure_of(objective: Objective) -> Measure:
     """The words around the number in a pattern are usually its unit, as in `(\\d+) events/s`."""
-    if objective.pattern is None:
-        return Measure("Wall time", objective.maximize, in_seconds=True)
+    if objective.is_elapsed_time or objective.pattern is None:
+        name = _WARM_UP.get(objective.warm_up.measure, "") if objective.warm_up else ""
+        return Measure(name or "Wall time", objective.maximize, in_seconds=True)
     words = " ".join(_NUMBER_OR_SPACE.sub(" ", objective.pattern).split())
     name = words if _PLAIN_WORDS.fullmatch(words) else "Objective (program's unit)"
     return Measure(name, objective.maximize, in_seconds=False)

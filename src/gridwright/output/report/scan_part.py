@@ -60,7 +60,7 @@ def _answer(knob: str, curve: Curve) -> str:
         return f"{knob} = {spell(curve.best)} is best"
     if len(curve.plateau) == len(curve.points):
         return f"{knob} makes no clear difference"
-    if all(isinstance(value, int | float) for value in curve.plateau):
+    if curve.smallest_on_plateau is not None:
         return f"{knob} = {spell(curve.smallest_on_plateau)} is enough"
     return f"{knob} = {spell(curve.best)} is among the best"
 

@@ -53,7 +53,7 @@ def trace_part(
     summary, view = summarize(trace, selection), narrow(trace, selection)
     colours = summary_colours(summary)
     gpus = list(timelines(view))
-    uses = [] if summary.serialised else _uses_of_time(trace, gpus)
+    uses = _uses_of_time(trace, gpus)
     findings = [advice(finding, summary) for finding in summary.findings]
     opening = warnings(summary.warnings)
     if summary.kernels or findings:
@@ -98,6 +98,8 @@ def _uses_of_time(trace: Trace, gpus: Sequence[Timeline]) -> list[Bar]:
         computing += timeline.computing.length
         busy += timeline.busy.length
         whole += timeline.window.length
+    if trace.replayed or not computing:
+        return []  # gaps then say nothing of an idle GPU
     uses = (
         ("Running kernels", computing, "computing"),
         ("Only moving memory", busy - computing, "memory"),

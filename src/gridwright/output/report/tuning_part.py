@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gridwright.analysis.wording import counted, listed
 from gridwright.errors import GridwrightError
 from gridwright.formats.plan import ARGUMENT, read_plan
-from gridwright.formats.result import Choice, Result
+from gridwright.formats.result import NO_CHECK, Choice, Result
 from gridwright.formats.study.placeholders import spell, spell_setting
 from gridwright.output.report.blocks import (
     Block,
@@ -97,7 +97,7 @@ def _headline(result: Result) -> str:
 
 
 def _is_checked(choice: Choice) -> bool:
-    return bool(choice.check and choice.check.method)
+    return choice.check is not None and choice.check.method != NO_CHECK
 
 
 def _lead(result: Result) -> str:
@@ -190,7 +190,7 @@ def _checking(result: Result) -> list[Block]:
     blocks: list[Block] = [Text("How the output was checked", "heading")]
     if result.replay:
         return [*blocks, Text("It was not: no program ran, so there was no output.")]
-    if not (check := result.check) or not check.method:
+    if not (check := result.check) or not _is_checked(result):
         return [*blocks, Text("It was not, beyond the program's exit status.", "warning")]
     blocks.append(Text(f"Every tuned run was judged by {check.method}."))
     compared = [text for text in check.compared if text != check.method]

@@ -6,7 +6,7 @@ from itertools import cycle
 
 from gridwright.errors import GridwrightError, ProgramError
 from gridwright.formats.job import CheckSpec
-from gridwright.formats.result import CheckSummary
+from gridwright.formats.result import NO_CHECK, CheckSummary
 from gridwright.running.checking.echoes import Echo, undo_echoes
 from gridwright.running.checking.evidence import READABLE_BYTES, Evidence, Source
 from gridwright.running.checking.reference import Reference
@@ -53,7 +53,7 @@ class OutputCheck:
         if self._spec.fail_pattern:
             methods.append(f"no match of {self._spec.fail_pattern}")
         return CheckSummary(
-            method="; ".join(dict.fromkeys(methods)) or "nothing but the exit status",
+            method="; ".join(dict.fromkeys(methods)) or NO_CHECK,
             compared=tuple(line for check in self._sources for line in check.compared()),
             ignored=tuple(line for check in self._sources for line in check.ignored()),
         )
