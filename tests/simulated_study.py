@@ -58,9 +58,8 @@ def trials_of(program, folder, budget=None, width=1):
     folder.mkdir(exist_ok=True)
     journal = open_journal(folder, {}, Quiet().tell)
     journal.append = journal.entries.append if folder.name == "unsaved" else journal.append
-    trials = Trials(program, journal, Quiet(), budget, clock=lambda: program.now)
-    trials.width = width
-    return trials
+    in_batches = type("InBatches", (Trials,), {"width": width})
+    return in_batches(program, journal, Quiet(), budget, clock=lambda: program.now)
 
 
 def tune(program, study, folder, width=1, **effort):

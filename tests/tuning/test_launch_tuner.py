@@ -305,13 +305,13 @@ def test_a_tight_budget_is_kept_and_claims_nothing_unconfirmed(tmp_path, budget)
     assert bool(tuned.rules) == (len(tuned.choice.pairs) >= 2)
 
 
-@pytest.mark.parametrize("interrupted_at", [2, 7, 15, 24])
+@pytest.mark.parametrize("interrupted_at", [2, 7, 15, -4])
 def test_an_interrupted_run_goes_on_without_repeating_a_trial(tmp_path, interrupted_at):
     class Interrupted(SimulatedGpu):
         armed = True
 
         def run(self, start, folder):
-            if self.armed and len(self.starts) == interrupted_at:
+            if self.armed and len(self.starts) == interrupted_at % expected.choice.starts:
                 self.armed = False
                 raise KeyboardInterrupt
             return super().run(start, folder)

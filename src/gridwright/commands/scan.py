@@ -7,6 +7,7 @@ import click
 
 from gridwright.commands.measuring import present, tell
 from gridwright.commands.options import Duration
+from gridwright.commands.placing import placement_for, placement_options, resumable
 from gridwright.commands.studies import Preset, effort_for, overrides
 from gridwright.errors import GridwrightError
 from gridwright.formats.documents import write_document
@@ -33,6 +34,7 @@ _DEFAULT_FOLDER = Path("gridwright-scan")
 @click.option("--mps", is_flag=True, help="Run copies under a private MPS daemon.")
 @click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="For the order of the runs.")
+@placement_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
     path: Path, knob: str, output: Path | None, runs: int, mps: bool, as_json: bool, **options: Any
@@ -42,9 +44,14 @@ def command(
     The knob `copies` is built in: it runs so many of the program at once, and adds up their
     throughput.
     """
+    placement = placement_for(options)
     study = _study_with(knob, path, overrides(options), mps)
-    folder, effort = output or new_folder(_DEFAULT_FOLDER), effort_for(study)
-    with Progress() as progress, study_trials(folder, study, effort, progress) as trials:
+    folder, effort = output or new_folder(_DEFAULT_FOLDER), effort_for(study, placement)
+    with (
+        resumable(folder),
+        Progress() as progress,
+        study_trials(folder, study, effort, progress) as trials,
+    ):
         scan = scan_knob(trials, study, knob, runs, effort, folder)
         write_document(folder / FILE_NAME, scan)
     present(scan, scan_blocks(scan), scan.warnings, as_json)

@@ -11,6 +11,7 @@ from gridwright.commands.measuring import job_of
 from gridwright.formats.study.model import Study
 from gridwright.formats.study.placeholders import literal
 from gridwright.formats.study.reading import make_study
+from gridwright.running.placement import Placement
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.knobs.folder import open_study
 from gridwright.vendors.presets import PRESETS
@@ -81,5 +82,6 @@ def overrides(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in tables.items() if value}
 
 
-def effort_for(study: Study) -> Effort:
-    return Effort(study.search.seed, study.search.starts, study.search.budget, study.timeout)
+def effort_for(study: Study, placement: Placement) -> Effort:
+    search = study.search
+    return Effort(search.seed, search.starts, search.budget, study.timeout, placement)

@@ -9,6 +9,7 @@ import msgspec
 
 from gridwright.commands.measuring import job_of
 from gridwright.commands.options import Duration, Pattern, Words
+from gridwright.commands.placing import placement_for, placement_options, resumable
 from gridwright.commands.studies import Preset, effort_for, names_a_study, study_for
 from gridwright.errors import GridwrightError
 from gridwright.formats.job import CheckSpec, LaunchClass, LaunchSpec
@@ -16,10 +17,11 @@ from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
 from gridwright.output.progress import Progress
 from gridwright.output.report import leave_report
-from gridwright.output.terminal import console, say, warn
+from gridwright.output.terminal import console, warn
 from gridwright.output.tuning import show_result
 from gridwright.running.attachment import NO_GPU
 from gridwright.running.folder import new_folder
+from gridwright.running.placement import Placement
 from gridwright.running.probe import probe_library
 from gridwright.running.process import find_program
 from gridwright.tuning.effort import Effort
@@ -77,6 +79,7 @@ def _classes(
 @click.option("--starts", type=click.IntRange(1), metavar="N", help="Starts for the search.")
 @click.option("--preset", "presets", multiple=True, type=Preset(), help="Add a vendor's knobs.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="For the search.")
+@placement_options
 @click.option("--replay", type=Path, metavar="DIR", help="Search stored times, with no GPU.")
 @click.option("--frames", type=click.IntRange(1), metavar="N", help="That a replay may draw.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -88,21 +91,24 @@ def command(program: tuple[str, ...], output: Path | None, as_json: bool, **opti
     With no check given, one is learnt from the program's output. The gain is confirmed in fresh
     runs with no tracing; `gridwright run` then applies the plan.
     """
-    effort = Effort(options["seed"] or 0, options["starts"], options["budget"], options["timeout"])
+    effort = Effort(
+        options["seed"] or 0,
+        options["starts"],
+        options["budget"],
+        options["timeout"],
+        placement_for(options),
+    )
     if options["replay"]:
         tune = _replay(program, effort, options)
     elif options["frames"]:
         raise click.UsageError("--frames needs --replay")
     elif names_a_study(program) or (program and options["presets"]):
-        tune = _study(program, options)
+        tune = _study(program, effort.placement, options)
     else:
         tune = _live(program, effort, options)
     folder = output or new_folder(_DEFAULT_FOLDER)
-    try:
+    with resumable(folder):
         result = tune(folder)
-    except KeyboardInterrupt:
-        say(console(stderr=True), f"Stopped. To go on, give the same command with -o {folder}")
-        raise
     for warning in result.warnings:
         warn(warning)
     show_result(console(stderr=as_json), result, folder)
@@ -116,27 +122,33 @@ def _replay(
 ) -> Callable[[Path], Result]:
     if program or options["frames"] is None:
         raise click.UsageError("--replay takes --frames N, and no program")
+    if effort.placement != Placement():
+        raise click.UsageError("--replay runs nothing, so it takes no --devices or --scheduler")
     landscape = read_landscape(options["replay"])
     return lambda folder: tune_replay(folder, landscape, options["frames"], effort)
 
 
-def _study(program: tuple[str, ...], options: dict[str, Any]) -> Callable[[Path], Result]:
+def _study(
+    program: tuple[str, ...], placement: Placement, options: dict[str, Any]
+) -> Callable[[Path], Result]:
     study = study_for(program, options)
     if not study.knobs and study.launches is None:
         raise GridwrightError(f"{study.name}: nothing to tune. Add [knobs.NAME], or [launches]")
     if study.needs_probe:
-        _require_gpu(study.command[0])
+        _require_gpu(study.command, placement)
 
     def tune(folder: Path) -> Result:
         with Progress() as progress:
-            return tune_study(folder, study, effort_for(study), progress)
+            return tune_study(folder, study, effort_for(study, placement), progress)
 
     return tune
 
 
-def _require_gpu(program: str) -> None:
+def _require_gpu(argv: tuple[str, ...], placement: Placement) -> None:
+    if placement.scheduler:
+        return
     if not visible_devices():
-        raise GridwrightError(f"cannot tune the launches of {program}: {NO_GPU}")
+        raise GridwrightError(f"cannot tune the launches of {argv[0]}: {NO_GPU}")
     probe_library()
 
 
@@ -148,7 +160,7 @@ def _live(
     unchecked = job_of(program, options["objective"], options["maximize"])
     for argv in filter(None, (options["validate"], options["short"])):
         find_program(argv[0])
-    _require_gpu(program[0])
+    _require_gpu(program, effort.placement)
     check = CheckSpec(
         options["check"],
         options["check_file"],

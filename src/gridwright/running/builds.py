@@ -21,11 +21,15 @@ def ensure_built(build: Build, cwd: str, allowance: float | None) -> Outcome:
     with folder.with_suffix(".lock").open("w") as lock:
         with suppress(OSError):  # some cluster file systems are mounted without locks
             fcntl.flock(lock, fcntl.LOCK_EX)
-        if (folder / _DONE).exists():
+        if is_built(build):
             return Outcome(Status.OK, 0.0)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         return _build(build, cwd, allowance)
+
+
+def is_built(build: Build) -> bool:
+    return Path(build.folder, _DONE).exists()
 
 
 def cached_outputs(build: Build) -> Iterator[tuple[Path, Path]]:
@@ -53,6 +57,7 @@ def _build(build: Build, cwd: str, allowance: float | None) -> Outcome:
                 0.0,
                 detail=f"it did not write {missing[0]}" if ended_well else finished.ending(),
                 build_seconds=finished.seconds,
+                signal=finished.signal,
             )
         for cached, output in cached_outputs(build):
             shutil.copy(output, cached)

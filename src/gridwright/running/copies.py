@@ -12,7 +12,7 @@ from threading import Thread
 from msgspec.structs import replace
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.job import Copies, Objective
+from gridwright.formats.job import Copies, Job, Objective
 from gridwright.running.outcome import Outcome
 from gridwright.running.process import Command, changed_environment, in_background, run_process
 from gridwright.vendors.gpu_memory import memory_gauge
@@ -24,14 +24,12 @@ _SAMPLE_SECONDS = 0.02
 Variables = Mapping[str, str | None]
 
 
-def run_copies(
-    copies: Copies, objective: Objective, run: Callable[[Variables], Outcome]
-) -> Outcome:
+def run_copies(job: Job, copies: Copies, run: Callable[[Variables], Outcome]) -> Outcome:
     """`run` starts one copy with some more variables in its environment."""
-    gauge = memory_gauge()
+    gauge, objective = memory_gauge(), job.objective
     idle = peak = gauge() if gauge else 0
     with ExitStack() as stack:
-        shared = stack.enter_context(_private_mps()) if copies.mps else {}
+        shared = stack.enter_context(_private_mps(job)) if copies.mps else {}
         running = [
             _in_thread(run, {**shared, "GRIDWRIGHT_COPY": str(number)})
             for number in range(copies.count)
@@ -80,13 +78,13 @@ def _in_thread(run: Callable[[Variables], Outcome], variables: Variables) -> Fut
 
 
 @contextmanager
-def _private_mps() -> Iterator[dict[str, str | None]]:
+def _private_mps(job: Job) -> Iterator[dict[str, str | None]]:
     """A daemon with a folder of its own, so that no other is asked or told anything."""
     if not shutil.which(MPS_CONTROL):
         raise GridwrightError(f"{MPS_CONTROL} is not on PATH. Install it, or leave out mps")
     with tempfile.TemporaryDirectory(prefix="gridwright-", ignore_cleanup_errors=True) as folder:
         variables = {"CUDA_MPS_PIPE_DIRECTORY": folder, "CUDA_MPS_LOG_DIRECTORY": folder}
-        environment = changed_environment(variables)
+        environment = changed_environment({**job.environment, **variables})
         with in_background(Command([MPS_CONTROL, "-f"], environment)):
             _await_daemon(Path(folder))
             # The daemon has already narrowed and renumbered the devices.

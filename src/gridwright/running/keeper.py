@@ -27,6 +27,7 @@ ORIGINAL, SOURCE, ABSENT = ".original", ".source", ".absent"
 _SET_CHILD_SUBREAPER = 36
 # Launchers such as srun and docker need a moment to pass a stop on to what they started.
 _GRACE_SECONDS = 1.0
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 def serve(channel: socket.socket) -> None:
@@ -128,8 +129,16 @@ def _children() -> list[int]:
     return found
 
 
+def _leave(*_: object) -> None:
+    """A batch system signals every process of a job. The exception ends the program first."""
+    for number in _ENDINGS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(1)
+
+
 if __name__ == "__main__":
-    # A batch system signals every process of a job; leaving by exception ends the program first.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    for number in _ENDINGS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _leave)
     with contextlib.suppress(ConnectionError):
         serve(socket.socket(fileno=int(sys.argv[1])))

@@ -33,8 +33,13 @@ _VALIDATION = "validation"
 
 
 class LiveRunner:
+    def __init__(self, variables: Variables | None = None) -> None:
+        """`variables` are set for every program, to keep it on one card."""
+        self._variables = variables or {}
+
     def run(self, start: Start, folder: Path) -> Outcome:
-        job = start.job
+        job = replace(start.job, environment={**start.job.environment, **self._variables})
+        start = replace(start, job=job)
         shutil.rmtree(folder, ignore_errors=True)  # an interrupted start may have left it
         deadline = time.monotonic() + (start.allowance or math.inf)
         built = Outcome(Status.OK, 0.0)
@@ -46,7 +51,7 @@ class LiveRunner:
             for cached, output in cached_outputs(job.build) if job.build else ():
                 swaps.lend(cached, output)
             run = _Run(start, folder, deadline, swaps.backups).outcome
-            outcome = run_copies(job.copies, job.objective, run) if job.copies else run({})
+            outcome = run_copies(job, job.copies, run) if job.copies else run({})
         return replace(outcome, build_seconds=built.build_seconds)
 
     def recording(self, folder: Path) -> Trace:
@@ -75,7 +80,7 @@ class _Run:
         if program.timed_out and self._was_cut(program):
             return Outcome(Status.CUT_SHORT, seconds, self.start.cutoff, "it could no longer win")
         if failure := _failure(job, runs, probe, unwritten):
-            return Outcome(failure[0], seconds, detail=failure[1], probe=probe)
+            return Outcome(failure[0], seconds, None, failure[1], (), probe, signal=runs[-1].signal)
         evidence = (
             *printed_evidence(job, program, runs[1] if len(runs) > 1 else None),
             *(file_evidence(job, name) for name in job.check.files),
@@ -161,8 +166,7 @@ def _failure(
         return Status.CRASHED, probe.faults[0]
     if probe.overruns:
         return Status.OVERRUN, ""
-    # A shell reports a signal as 128 plus its number.
-    if last.status < 0 or 128 < last.status < 160:
+    if last.signal:
         return Status.CRASHED, whose + last.ending()
     if last.status:
         return (Status.WRONG_OUTPUT if whose else Status.FAILED), whose + last.ending()

@@ -46,6 +46,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     build_seconds: float = 0.0  # 0 where no build was needed
     host_bytes: int | None = None  # peaks, for a job of copies
     gpu_bytes: int | None = None
+    signal: int = 0  # that ended it, other than at a time limit
 
     @property
     def ok(self) -> bool:

@@ -14,10 +14,10 @@ import sys
 import time
 import tty
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from gridwright.errors import GridwrightError
 from gridwright.running import keeper
@@ -53,6 +53,13 @@ class Finished:
     peak_bytes: int = 0  # of host memory, in its largest process
     warm_up: float | None = None  # seconds until the watched line
     stopped: bool = False  # at that line, on purpose
+
+    @property
+    def signal(self) -> int:
+        """The one that ended it unasked, or 0. A shell reports one as 128 plus its number."""
+        if self.timed_out or self.stopped:
+            return 0
+        return self.status - 128 if 128 < self.status < 160 else max(-self.status, 0)
 
     def ending(self) -> str:
         """How it ended, with the program's own last words."""
@@ -144,6 +151,13 @@ def in_background(command: Command) -> Iterator[None]:
         agent.close()
 
 
+def stop_programs() -> None:
+    """Ends every program that `run_process` is waiting for, in any thread."""
+    for agent in list(_Keeper.at_work):
+        with suppress(OSError):
+            agent.stop()
+
+
 def _terminal() -> tuple[int, int]:
     """Programs write each line to a terminal at once, and hold back what goes to a pipe."""
     reader, writer = os.openpty()
@@ -191,6 +205,7 @@ class _Keeper:
     """Our end of a keeper process. Idle ones are used again, since starting one takes 20 ms."""
 
     _idle: "queue.SimpleQueue[_Keeper]" = queue.SimpleQueue()
+    at_work: ClassVar[set["_Keeper"]] = set()
 
     def __init__(self) -> None:
         self.channel, theirs = socket.socketpair()
@@ -206,10 +221,11 @@ class _Keeper:
 
     @classmethod
     def take(cls) -> "_Keeper":
-        try:
-            return cls._idle.get_nowait()
-        except queue.Empty:
-            return cls()
+        with suppress(queue.Empty):
+            while (agent := cls._idle.get_nowait())._process.poll() is not None:
+                agent.close()
+            return agent
+        return cls()
 
     @classmethod
     def close_idle(cls) -> None:
@@ -227,6 +243,7 @@ class _Keeper:
         self._busy = True
         socket.send_fds(self.channel, [len(data).to_bytes(keeper.LENGTH_BYTES)], streams)
         self.channel.sendall(data)
+        self.at_work.add(self)
 
     def stop(self) -> None:
         self._stopped = True
@@ -245,12 +262,14 @@ class _Keeper:
         return reply
 
     def release(self) -> None:
+        self.at_work.discard(self)
         if self._busy or self._stopped:
             self.close()
         else:
             self._idle.put(self)
 
     def close(self) -> None:
+        self.at_work.discard(self)
         self.channel.close()
         self._process.wait()
 

@@ -43,4 +43,5 @@ class ProbeReport(Struct, frozen=True):
     faults: tuple[str, ...] = ()  # errors that the driver gave the program, by name
     dropped: int = 0  # records known to be lost
     complete: bool = True  # false when a traced process ended unflushed, or hit the limit
+    unwritten: bool = False  # a process had no room for its recording
     warnings: tuple[str, ...] = ()

@@ -38,7 +38,7 @@ def run_untuned(trials: Trials, purpose: Purpose, start: Start) -> Trial:
     """A run that has to succeed, since nothing was changed."""
     trial = trials.run(purpose, start, None)
     if not trial.outcome.ok:
-        raise _untuned_failure(start, trial.outcome)
+        raise untuned_failure(start, trial.outcome)
     return trial
 
 
@@ -55,7 +55,7 @@ def learn_baseline(
     return Baseline(job, check, tuple(figures[: len(plain)]), limit)
 
 
-def _untuned_failure(start: Start, outcome: Outcome) -> GridwrightError:
+def untuned_failure(start: Start, outcome: Outcome) -> GridwrightError:
     name, pattern = start.job.argv[0], start.job.objective.pattern
     warm_up = start.job.objective.warm_up
     if outcome.status is Status.BUILD_FAILED and start.job.build:

@@ -13,10 +13,10 @@ from gridwright.formats.result import Pair
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
 from gridwright.stats import CONFIDENCE, Estimate, pairs_needed, ratio_estimate, t_quantile
-from gridwright.tuning.baseline import Baseline, run_untuned
-from gridwright.tuning.journal import Purpose, Trial
-from gridwright.tuning.resuming import digest
-from gridwright.tuning.trials import OutOfTimeError, Trials
+from gridwright.tuning.baseline import Baseline, untuned_failure
+from gridwright.tuning.journal import Purpose, Trial, digest
+from gridwright.tuning.measuring import allowing
+from gridwright.tuning.trials import OutOfTimeError, Request, Trials
 
 FEWEST_PAIRS = 2
 USUAL_PAIRS = 6
@@ -54,31 +54,35 @@ def plan_pairs(trials: Trials, baseline: Baseline, expected_speedup: float) -> i
 def confirm(
     trials: Trials, baseline: Baseline, candidate: Start, purpose: Purpose, pairs: int, seed: int
 ) -> Confirmation:
-    """Run pairs, each in random order. `purpose` describes the candidate."""
+    """Run pairs, each on one card and in random order. `purpose` describes the candidate."""
     label = digest([candidate.job, candidate.schedule])[:8]
     order = random.Random(f"{seed} {label}")
     check, measured, steady = baseline.check, list[Pair](), list[float]()
     trials.expected = 2 * pairs
+
+    def pair(number: int) -> list[Request]:
+        note = f"pair {number} of candidate {label}"
+        tuned = Request(replace(purpose, note=f"{note}, tuned"), candidate, check)
+        plain = Request(
+            Purpose(purpose.stage, f"{note}, untuned", purpose.workload), baseline.start()
+        )
+        return [tuned, plain] if order.random() < 0.5 else [plain, tuned]
+
     try:
-        for number in range(1, pairs + 1):
-            note = f"pair {number} of candidate {label}"
-            tuned_first = order.random() < 0.5
-            values, outcomes = {}, {}
-            for tuned in (tuned_first, not tuned_first):
-                if tuned:
-                    trial = trials.run(replace(purpose, note=f"{note}, tuned"), candidate, check)
-                else:
-                    untuned = Purpose(purpose.stage, f"{note}, untuned", purpose.workload)
-                    trial = run_untuned(trials, untuned, baseline.start())
-                outcome = trial.outcome
-                if not outcome.ok or outcome.value is None:
-                    return Confirmation(tuple(measured), failure=trial)
-                if not tuned and check.difference(outcome.evidence):
-                    # The program varies more than its first few runs showed.
-                    check = check.widened(outcome.evidence, outcome.value)
-                values[tuned], outcomes[tuned] = outcome.value, outcome
-            measured.append(Pair(values[False], values[True], tuned_first))
-            steady += _steady_ratios(baseline, outcomes[False], [outcomes[True]])
+        while len(measured) < pairs:
+            # The first runs alone, so that no neighbour's files can stand in for its output.
+            count = min(trials.width if measured else 1, pairs - len(measured))
+            rows = [pair(len(measured) + 1 + step) for step in range(count)]
+            for row, ran in zip(rows, trials.run_rows(rows), strict=True):
+                if not (last := ran[-1]).outcome.ok:
+                    if row[len(ran) - 1].check is None:
+                        raise untuned_failure(baseline.start(), last.outcome)
+                    return Confirmation(tuple(measured), failure=last)
+                tuned_first = row[0].check is not None
+                before, after = (trial.outcome for trial in (ran[::-1] if tuned_first else ran))
+                check = allowing(check, before)
+                measured.append(Pair(before.value or 0.0, after.value or 0.0, tuned_first))
+                steady += _steady_ratios(baseline, before, [after])
     except OutOfTimeError:
         pass  # the clock stopped it, not a look at the result, so the interval still holds
     if len(measured) < FEWEST_PAIRS:

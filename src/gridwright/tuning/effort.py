@@ -1,6 +1,8 @@
 """How hard to try, and by which luck."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from gridwright.running.placement import Placement
 
 
 @dataclass(frozen=True)
@@ -9,3 +11,4 @@ class Effort:
     starts: int | None = None  # the most that the search may use
     budget: float | None = None  # seconds, for everything
     timeout: float | None = None  # seconds, for a start; None: learnt from the baseline
+    placement: Placement = field(default_factory=Placement)

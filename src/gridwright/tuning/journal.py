@@ -1,5 +1,6 @@
 """The append-only record of a tuning run: a line of JSON for each trial, synced as it ends."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -32,12 +33,21 @@ class Purpose(Struct, frozen=True, omit_defaults=True):
     launches: dict[str, str] = {}  # kernel → its sizes, in words
 
 
-class Trial(Struct, frozen=True, tag="trial", tag_field="entry"):
+class Trial(Struct, frozen=True, omit_defaults=True, tag="trial", tag_field="entry"):
     number: int
     key: str  # the same for the same start with the same purpose
     purpose: Purpose
     outcome: Outcome
     at: float  # seconds of tuning so far, over all resumptions
+    began: float | None = None  # likewise
+    card: str = ""  # its UUID, or else its host
+    scale: float = 1.0  # the value as measured was multiplied by this, for the pace of its card
+    follows: int = 0  # the first of its pair, for the second
+    after: int = 0  # how many trials the tuner had seen when it asked for this one
+    width: int = 1  # how many cards it had then
+    recorded: bool = False
+    kernel_ns: int = 0  # of all kernels, in a recording of the untuned program
+    inputs: dict[str, str] = {}  # fingerprints of files that it was the first to read or write
 
 
 class Blame(Struct, frozen=True, tag="blame", tag_field="entry"):
@@ -49,6 +59,15 @@ class Blame(Struct, frozen=True, tag="blame", tag_field="entry"):
 
 Entry = Trial | Blame
 _DECODER = msgspec.json.Decoder(Entry)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:20]
+
+
+def recording_folder(number: int) -> Path:
+    """Where a trial's recording is, within the results' folder."""
+    return Path("recordings", f"{number:04}")
 
 
 def read_journal(path: Path) -> tuple[Header, list[Entry]]:
@@ -76,16 +95,26 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.entries = read_journal(path)[1]
+        self._torn: OSError | None = None
+        self.header, self.entries = read_journal(path)
         os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+
+    def trials(self) -> list[Trial]:
+        return [entry for entry in self.entries if isinstance(entry, Trial)]
+
+    def inputs(self) -> dict[str, str]:
+        return {path: mark for trial in self.trials() for path, mark in trial.inputs.items()}
 
     def append(self, entry: Entry) -> None:
         try:
+            if self._torn:  # or this line would be glued to a part of another
+                raise self._torn
             with self.path.open("ab") as file:
                 file.write(msgspec.json.encode(entry) + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
+            self._torn = error
             raise GridwrightError(
                 f"{self.path}: cannot write it: {error.strerror}. The trials so far are kept; "
                 "the same command goes on from them"

@@ -1,28 +1,25 @@
-"""Tunes the launch sizes of a program on this machine, into a folder."""
+"""Tunes the launch sizes of a program into a folder."""
 
 from pathlib import Path
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job, LaunchSpec
 from gridwright.formats.result import Result
-from gridwright.running.folder import held
-from gridwright.running.live import LiveRunner
 from gridwright.tuning.effort import Effort
+from gridwright.tuning.journal import digest
 from gridwright.tuning.launches.tuner import tune_launches
 from gridwright.tuning.results import plan_entry, save
-from gridwright.tuning.resuming import describe_subject, open_journal
-from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
-from gridwright.vendors.visible import visible_devices
+from gridwright.tuning.resuming import open_trials, program_identity
+from gridwright.tuning.trials import Listener, OutOfTimeError
 
 
 def tune_program(
     folder: Path, job: Job, spec: LaunchSpec, effort: Effort, listener: Listener
 ) -> Result:
-    with held(folder):
-        journal = open_journal(folder, describe_subject(job, visible_devices()), listener.tell)
-        trials = Trials(LiveRunner(), journal, listener, effort.budget)
+    subject = {"command or check": digest(job), "program": program_identity(job)}
+    with open_trials(folder, subject, [job], effort, listener) as trials:
         try:
             tuned = tune_launches(trials, job, spec, effort)
         except OutOfTimeError:
@@ -31,7 +28,7 @@ def tune_program(
                 "30 times its length, or give it a shorter input"
             ) from None
         result = Result(
-            **asdict(tuned.choice),
+            **asdict(replace(tuned.choice, starts=tuned.choice.starts + trials.pacing_starts)),
             command=job.argv,
             objective=job.objective,
             device=tuned.device,

@@ -1,69 +1,110 @@
 """Opens a folder's journal, unless its measurements are of something else."""
 
-import hashlib
-import os
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from gridwright.formats.documents import write_whole
 from gridwright.formats.job import Job
-from gridwright.running.folder import new_folder
+from gridwright.running.disk import require_room
+from gridwright.running.folder import held, new_folder
+from gridwright.running.outcome import Outcome
+from gridwright.running.pool import Card, Pool, Tell
 from gridwright.running.probe import file_identity
 from gridwright.running.process import find_program
-from gridwright.tuning.journal import FILE_NAME, Entry, Header, Journal, Trial, read_journal
-from gridwright.vendors.device import Device
+from gridwright.running.start import Start
+from gridwright.tuning.baseline import untuned_failure
+from gridwright.tuning.effort import Effort
+from gridwright.tuning.inputs import WRITTEN, fingerprint
+from gridwright.tuning.journal import FILE_NAME, Header, Journal, recording_folder
+from gridwright.tuning.pace import changed_results
+from gridwright.tuning.requests import Listener, Request
+from gridwright.tuning.sharing import share_out
+from gridwright.tuning.trials import Trials
 
-_OUTPUTS = (FILE_NAME, "recordings", "plan.json", "result.json", "report.html")
-_SCRIPTS = (".py", ".sh", ".jl", ".pl")
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:20]
-
-
-def describe_subject(job: Job, devices: Sequence[Device]) -> dict[str, str]:
-    """What a journal's header says of a command: the parts that must not change under it."""
-    named = [Path(job.cwd, word) for word in (*job.argv[1:], *job.check.command)]
-    code = [find_program(job.argv[0], job.cwd), *filter(_is_code, named)]
-    return {
-        "command or check": digest(job),
-        "program": digest([file_identity(path) for path in code]),
-        "card": ", ".join(sorted({device.name for device in devices})),
-    }
+_OUTPUTS = (FILE_NAME, "recordings", "plan.json", "result.json", "scan.json", "report.html")
 
 
-def open_journal(folder: Path, subject: dict[str, str], tell: Callable[[str], None]) -> Journal:
-    """Earlier results that no longer hold are moved aside, never mixed in and never deleted."""
+@contextmanager
+def open_trials(
+    folder: Path,
+    subject: Mapping[str, str],
+    untuned: Sequence[Job],
+    effort: Effort,
+    listener: Listener,
+) -> Iterator[Trials]:
+    """`subject` has the parts that must not change under a journal, by the names users know."""
+    tell, began = listener.tell, time.monotonic()
+    with held(folder), effort.placement.pool(untuned, folder, effort.budget, tell) as pool:
+        subject = {**subject, "card": pool.cards()[0].model}
+        journal = open_journal(folder, subject, tell)
+        for job in untuned:
+            if found := _changed_output(journal, Start(job, None, effort.timeout), pool):
+                _start_afresh(folder, f"The untuned program's output has changed ({found})", tell)
+                journal = open_journal(folder, subject, tell)
+        if count := len(journal.trials()):
+            tell(f"Resuming: {count} trials are already in {journal.path}")
+        yield Trials(pool, journal, listener, effort.budget, began=began)
+
+
+def program_identity(job: Job) -> str:
+    return file_identity(find_program(job.argv[0], job.cwd))
+
+
+def open_journal(folder: Path, subject: dict[str, str], tell: Tell) -> Journal:
     path = folder / FILE_NAME
     if path.exists():
-        header, entries = read_journal(path)
-        changed = [part for part, value in subject.items() if header.subject.get(part) != value]
-        if changed := changed or _rebuilt_files(entries):
-            aside = new_folder(folder / "earlier")
-            for name in _OUTPUTS:
-                if (folder / name).exists():
-                    (folder / name).rename(aside / name)
-            tell(f"The {changed[0]} has changed, so tuning starts afresh. Old results: {aside}")
-        elif count := sum(isinstance(entry, Trial) for entry in entries):
-            tell(f"Resuming: {count} trials are already in {path}")
-    if not path.exists():
-        write_whole(path, msgspec.json.encode(Header(subject=subject)) + b"\n")
+        journal = Journal(path)
+        changed = [part for part in subject if journal.header.subject.get(part) != subject[part]]
+        if not (changed := changed or _changed_files(journal)):
+            return journal
+        _start_afresh(folder, f"The {changed[0]} has changed", tell)
+    write_whole(path, msgspec.json.encode(Header(subject=subject)) + b"\n")
     return Journal(path)
 
 
-def _is_code(path: Path) -> bool:
-    # Not `is_file`, which raises for an argument too long to be a file's name.
-    return os.path.isfile(path) and (path.suffix in _SCRIPTS or os.access(path, os.X_OK))  # noqa: PTH113
+def _start_afresh(folder: Path, reason: str, tell: Tell) -> None:
+    """Earlier results that no longer hold are moved aside, never mixed in and never deleted."""
+    aside = new_folder(folder / "earlier")
+    for name in reversed(_OUTPUTS):  # the journal last, so that a kill here is noticed again
+        if (folder / name).exists():
+            (folder / name).rename(aside / name)
+    tell(f"{reason}, so tuning starts afresh. Old results: {aside}")
 
 
-def _rebuilt_files(entries: Sequence[Entry]) -> list[str]:
-    """Files that held kernels, such as a library behind a script, and hold other code now."""
-    trials = [entry for entry in entries if isinstance(entry, Trial)]
-    holders = {facts.holder for trial in trials for facts in trial.outcome.probe.kernels}
+def _changed_files(journal: Journal) -> list[str]:
+    """Those that the command names, and those that held kernels, wherever they came from."""
+    holders = {facts.holder for trial in journal.trials() for facts in trial.outcome.probe.kernels}
+    marks = {*journal.inputs().items(), *((holder.path, holder.identity) for holder in holders)}
     return sorted(
-        f"file {holder.path}"
-        for holder in holders
-        if Path(holder.path).is_file() and file_identity(Path(holder.path)) != holder.identity
+        f"file {path}"
+        for path, mark in marks
+        if mark != WRITTEN and Path(path).is_file() and fingerprint(path, like=mark) != mark
     )
+
+
+def _changed_output(journal: Journal, start: Start, pool: Pool) -> str | None:
+    """One fresh untuned run shows a change in anything that the result depends on."""
+    earlier = [
+        trial.outcome
+        for trial in journal.trials()
+        if trial.outcome.ok and trial.key == Request(trial.purpose, start).key
+        if trial.outcome.evidence
+    ]
+    results, fresh = journal.path.parent, list[Outcome]()
+
+    def run(card: Card, _: int) -> None:
+        outcome = card.runner.run(start, results / recording_folder(0))
+        require_room(start, outcome, results)
+        if not outcome.ok:
+            raise untuned_failure(start, outcome)
+        fresh.append(outcome)
+
+    def outcomes(count: int) -> list[Outcome]:
+        share_out(pool, range(len(fresh), count), run, lambda cards: cards[:1])
+        return fresh
+
+    return changed_results(start.job, earlier, outcomes) if earlier else None

@@ -8,71 +8,76 @@ import math
 import shutil
 import statistics
 import time
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from gridwright.formats.result import CheckSummary
-from gridwright.formats.schedule import Tracing
+from gridwright.errors import GridwrightError
 from gridwright.running.checking.check import OutputCheck
-from gridwright.running.outcome import Outcome, Status
+from gridwright.running.neighbours import why_alone
+from gridwright.running.pool import Card, Pool
 from gridwright.running.start import Runner, Start
 from gridwright.trace.model import Trace
-from gridwright.tuning.journal import Blame, Journal, Purpose, Trial
-from gridwright.tuning.resuming import digest
+from gridwright.tuning.journal import Blame, Journal, Purpose, Trial, recording_folder
+from gridwright.tuning.measuring import Measurer, Wave
+from gridwright.tuning.recall import Recall
+from gridwright.tuning.recordings import scaled, sealed_scale
+from gridwright.tuning.requests import Listener, OutOfTimeError, Request
+from gridwright.tuning.sharing import share_out
+from gridwright.vendors.device import Device
+
+__all__ = ["Listener", "OutOfTimeError", "Request", "Trials"]
 
 # Kept back from a budget for ending a last trial and writing the results.
 _CLOSING_SECONDS = 2.0
 
-
-class OutOfTimeError(Exception):
-    """The budget has no room for the start that was asked for."""
-
-
-class Listener(Protocol):
-    def starting(self, purpose: Purpose, seconds_left: float | None) -> None: ...
-
-    def finished(self, trial: Trial) -> None: ...
-
-    def learnt(self, check: CheckSummary) -> None: ...
-
-    def tell(self, text: str) -> None: ...
-
-
-class Request(NamedTuple):
-    purpose: Purpose
-    start: Start
-    check: OutputCheck | None
+Row = Sequence[Request]  # run on one card, one straight after another, until one fails
 
 
 class Trials:
-    width = 1  # how many trials can be under way at once
+    folder = staticmethod(recording_folder)
 
     def __init__(
         self,
-        runner: Runner,
+        cards: Pool | Runner,
         journal: Journal,
         listener: Listener,
         budget: float | None = None,
         clock: Callable[[], float] = time.monotonic,
+        began: float | None = None,  # when the budget started to run, if not now
     ) -> None:
         self.listener = listener
         self.done: list[Trial] = []
         self.spent = 0.0
         self.reserve = 0.0  # seconds that later stages need, and that `run` will not touch
         self.expected = 0  # starts still to come, for showing the time left
-        self._runner, self._journal, self._clock = runner, journal, clock
+        self._pool = cards if isinstance(cards, Pool) else Pool([Card(cards)])
+        self._journal, self._clock = journal, clock
         self._budget = math.inf if budget is None else budget - min(_CLOSING_SECONDS, budget / 10)
-        self._mark = clock()
-        self._earlier: dict[str, deque[Trial]] = defaultdict(deque)
-        self._numbered = 0
-        for entry in journal.entries:
-            if isinstance(entry, Trial):
-                self._earlier[entry.key].append(entry)
-                self._numbered = max(self._numbered, entry.number)
+        self._mark = clock() if began is None else began
+        self._recall, self._measurer = Recall(journal.entries), Measurer(journal, listener)
+        # Batches follow from the number of cards, so a resumed tuner has to see what it saw then.
+        self._widths = {trial.after: trial.width for trial in journal.trials()}
+        self._alone = False
+        self._requests: dict[int, Request] = {}
+        self._costs: list[float] = []
+
+    @property
+    def width(self) -> int:
+        """How many trials can be under way at once."""
+        if len(self.done) not in self._widths:
+            self._widths[len(self.done)] = 1 if self._alone else len(self._pool.cards())
+        return self._widths[len(self.done)]
+
+    @property
+    def devices(self) -> Sequence[Device]:
+        """What a trial sees. Empty where that is not known, as behind a launcher."""
+        return self._pool.devices
+
+    @property
+    def pacing_starts(self) -> int:
+        """Untuned starts that `done` leaves out, which were made to compare cards."""
+        return self._measurer.paces.starts
 
     @property
     def left(self) -> float:
@@ -82,13 +87,7 @@ class Trials:
     @property
     def start_cost(self) -> float:
         """Seconds that a start usually takes, with gridwright's own work around it."""
-        starts = [0.0, *(trial.at for trial in self.done)]
-        costs = [
-            trial.at - start - trial.outcome.build_seconds
-            for start, trial in zip(starts, self.done, strict=False)
-            if trial.purpose.stage != "screen"  # those are slowed on purpose, or on a short input
-        ]
-        return max(statistics.median(costs), 1e-3) if costs else 0.0
+        return max(statistics.median(self._costs), 1e-3) if self._costs else 0.0
 
     def affordable(self, most: int) -> int:
         """How many usual starts, up to `most`, the present stage has time for."""
@@ -99,68 +98,103 @@ class Trials:
 
     def run(self, purpose: Purpose, start: Start, check: OutputCheck | None) -> Trial:
         """Without a check, the outcome keeps the evidence that one can be learnt from."""
-        key = digest([purpose, start.job, start.schedule])
-        earlier = self._earlier[key]
-        while earlier and check is None and not earlier[0].outcome.ok:
-            earlier.popleft()  # the user may have mended what made the untuned program fail
-        if earlier:
-            trial = earlier.popleft()
-            trial = replace(trial, at=max(trial.at, self.spent + trial.outcome.seconds))
-        else:
-            trial = self._measure(key, purpose, start, check)
-        self.done.append(trial)
-        self.spent, self._mark = trial.at, self._clock()
-        self.expected = max(self.expected - 1, 0)
-        return trial
+        return next(self.run_rows([[Request(purpose, start, check)]]))[0]
 
     def run_batch(self, requests: Sequence[Request]) -> Iterator[Trial]:
         """Trials that do not depend on each other, answered in the order asked."""
-        for request in requests:
-            yield self.run(*request)
+        if self.width == 1:
+            return (self.run(*request) for request in requests)
+        return (row[0] for row in self.run_rows([[request] for request in requests]))
+
+    def run_rows(self, rows: Sequence[Row]) -> Iterator[list[Trial]]:
+        """Rows run side by side. Those before the budget ran out are answered, in order."""
+        for request in (request for row in rows for request in row):
+            self._note_neighbours(request)
+        found = {at: trials for at, row in enumerate(rows) if (trials := self._recall.take(row))}
+        before = self.spent
+        if found:
+            longest = max(sum(t.outcome.seconds for t in trials) for trials in found.values())
+            self._advance(before + longest, *(trials[-1].at for trials in found.values()))
+        try:
+            self._measure(rows, found)
+            self._advance(*(trials[-1].at for trials in found.values()))
+        except OutOfTimeError:
+            self._advance(self._now())
+        for at, row in enumerate(rows):
+            if at not in found:
+                raise OutOfTimeError
+            self._take(row, found[at], before if len(rows) == 1 and self.done else None)
+            yield found[at]
 
     def blame(self, trial: Trial, kernel: str) -> None:
         if (entry := Blame(trial.number, kernel)) not in self._journal.entries:
             self._journal.append(entry)
 
     def recording(self, trial: Trial) -> Trace:
-        return self._runner.recording(self._journal.path.parent / self.folder(trial.number))
+        """On the scale of the baseline's card. One that has been deleted is made again."""
+        folder = self._journal.path.parent / self.folder(trial.number)
+        scale = sealed_scale(folder) if trial.recorded else 1.0
+        if scale is None:
+            self.listener.tell(f"{folder} is missing or damaged, so that trial runs again")
+            self._record_again(trial)
+            scale = sealed_scale(folder)
+        return scaled(self._pool.recording(folder), scale or 1.0)
 
-    @staticmethod
-    def folder(number: int) -> Path:
-        """Where a trial's recording is, within the results' folder."""
-        return Path("recordings", f"{number:04}")
+    def _now(self) -> float:
+        return self.spent + self._clock() - self._mark
 
-    def _measure(
-        self, key: str, purpose: Purpose, start: Start, check: OutputCheck | None
-    ) -> Trial:
-        left = self.left - (self._clock() - self._mark)
-        if left <= 0:
-            raise OutOfTimeError
-        cut_short = left < (start.timeout or math.inf)
-        estimate = min(self.expected * self.start_cost, self._budget - self.spent)
-        self.listener.starting(purpose, estimate or None)
-        number = self._numbered + 1
-        folder = self._journal.path.parent / self.folder(number)
-        if left < math.inf:
-            start = replace(start, timeout=left if cut_short else start.timeout, allowance=left)
-        outcome = self._runner.run(start, folder)
-        at = self.spent + self._clock() - self._mark
-        if start.schedule is not None and start.schedule.tracing is Tracing.OFF:
-            shutil.rmtree(folder, ignore_errors=True)
-        if (cut_short or at >= self.spent + self.left) and outcome.status is Status.TIMED_OUT:
-            self.spent, self._mark = at, self._clock()
-            raise OutOfTimeError  # the budget's doing, and no fault of the trial's
-        if outcome.status is Status.NO_OBJECTIVE and start.schedule is None:
-            outcome = replace(outcome, evidence=())  # the missing line is all that would differ
-        trial = Trial(number, key, purpose, _judged(outcome, check) if check else outcome, at)
-        self._journal.append(trial)
-        self._numbered = number
-        self.listener.finished(trial)
-        return trial
+    def _advance(self, *times: float) -> None:
+        self.spent, self._mark = max((self.spent, *times)), self._clock()
 
+    def _note_neighbours(self, request: Request) -> None:
+        if not self._alone and (reason := why_alone(request.start.job)):
+            self._alone = True
+            if len(self._pool.cards()) > 1:
+                self.listener.tell(f"Trials run one at a time, because {reason}")
 
-def _judged(outcome: Outcome, check: OutputCheck) -> Outcome:
-    """Compare the evidence, then drop it: it would make the journal as long as all the output."""
-    if outcome.evidence and (difference := check.difference(outcome.evidence)):
-        outcome = replace(outcome, status=Status.WRONG_OUTPUT, value=None, detail=difference)
-    return replace(outcome, evidence=(), probe=replace(outcome.probe, kernels=()))
+    def _measure(self, rows: Sequence[Row], found: dict[int, list[Trial]]) -> None:
+        """Fills in the rows that are missing."""
+        if not (missing := [at for at in range(len(rows)) if at not in found]):
+            return
+        crowded = len(rows) > 1 and not self._alone and len(self._pool.cards()) > 1
+        estimate = min(self.expected * self.start_cost / self.width, self._budget - self.spent)
+        deadline = self._budget - self.reserve
+        wave = Wave(self._now, deadline, estimate or None, len(self.done), self.width, crowded)
+
+        def work(card: Card, at: int) -> None:
+            found[at] = self._measurer.row(card, rows[at], wave)
+
+        def choose(cards: list[Card]) -> list[Card]:
+            cards.sort(key=lambda card: card.name != self._measurer.paces.home)
+            return cards if crowded else cards[:1]
+
+        share_out(self._pool, missing, work, choose)
+
+    def _take(self, row: Row, trials: Sequence[Trial], since: float | None) -> None:
+        """`since` is when the trial before ended, for a row that ran alone."""
+        for request, trial in zip(row, trials, strict=False):
+            began = trial.began if since is None else since
+            cost = max(trial.at - (began or 0.0), trial.outcome.seconds)
+            if trial.purpose.stage != "screen":  # those are slowed on purpose, or on a short input
+                self._costs.append(cost - trial.outcome.build_seconds)
+            if request.is_baseline and trial.outcome.ok:
+                self._measurer.paces.note_baseline(request, trial)
+            if trial.recorded:
+                self._requests[trial.number] = request
+            self.done.append(trial)
+            self.expected = max(self.expected - 1, 0)
+            since = trial.at
+
+    def _record_again(self, trial: Trial) -> None:
+        found: dict[int, list[Trial]] = {}
+        purpose, start, check = self._requests[trial.number]
+        purpose = replace(purpose, note=f"trial {trial.number} again, for its recording")
+        self._measure([[Request(purpose, start, check)]], found)
+        again, results = found[0][0], self._journal.path.parent
+        if trial.outcome.ok and not again.outcome.ok:
+            raise GridwrightError(
+                f"trial {trial.number} passed before, and now it {again.outcome.describe()}. Try "
+                "the same command again, or tune into another folder"
+            )
+        shutil.rmtree(results / self.folder(trial.number), ignore_errors=True)
+        (results / self.folder(again.number)).rename(results / self.folder(trial.number))

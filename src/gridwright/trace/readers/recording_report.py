@@ -58,6 +58,7 @@ def summarise(files: Sequence[RecordingFile], stubs: Sequence[Path], rules: int)
         overruns=total("overruns"),
         faults=_notes(files, "faults"),
         dropped=dropped,
+        unwritten=bool(total("write_failed")),
         complete=not shortfalls,
         warnings=tuple(dict.fromkeys(warnings)),
     )

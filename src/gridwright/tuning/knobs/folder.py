@@ -1,9 +1,12 @@
-"""Runs a study on this machine, into a folder that it can be resumed in."""
+"""Runs a study into a folder that it can be resumed in."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job
@@ -11,15 +14,13 @@ from gridwright.formats.result import Result
 from gridwright.formats.study.jobs import JobMaker
 from gridwright.formats.study.model import Study
 from gridwright.formats.study.reading import read_study
-from gridwright.running.folder import held
 from gridwright.running.in_place import restore_leftovers
-from gridwright.running.live import LiveRunner
 from gridwright.tuning.effort import Effort
+from gridwright.tuning.journal import digest
 from gridwright.tuning.knobs.tuner import tune_knobs
 from gridwright.tuning.results import save
-from gridwright.tuning.resuming import describe_subject, digest, open_journal
+from gridwright.tuning.resuming import open_trials, program_identity
 from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
-from gridwright.vendors.visible import visible_devices
 
 # Spent before the trials' clock starts. Measuring it would make a resumed study decide otherwise.
 _STARTING_SECONDS = 1.0
@@ -39,11 +40,17 @@ def open_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
 def study_trials(
     folder: Path, study: Study, effort: Effort, listener: Listener
 ) -> Iterator[Trials]:
-    with held(folder):
-        journal = open_journal(folder, _describe(study, folder), listener.tell)
-        budget = effort.budget and effort.budget - min(_STARTING_SECONDS, effort.budget / 10)
+    maker = JobMaker(study, folder)
+    jobs = [maker.job(study.defaults, workload) for workload in study.workloads]
+    subject = {
+        "study": digest([study.fingerprint, [file.text for file in study.files.values()]]),
+        "program": digest([maker.sources, [program_identity(_unbuilt(job)) for job in jobs]]),
+    }
+    budget = effort.budget and effort.budget - min(_STARTING_SECONDS, effort.budget / 10)
+    effort = dataclasses.replace(effort, budget=budget)
+    with open_trials(folder, subject, jobs, effort, listener) as trials:
         try:
-            yield Trials(LiveRunner(), journal, listener, budget)
+            yield trials
         except OutOfTimeError:
             raise GridwrightError(
                 f"{study.name}: the budget ran out before the default had been measured. Allow "
@@ -53,9 +60,10 @@ def study_trials(
 
 def tune_study(folder: Path, study: Study, effort: Effort, listener: Listener) -> Result:
     with study_trials(folder, study, effort, listener) as trials:
-        cards = {device.architecture: device for device in visible_devices()}
+        cards = {device.architecture: device for device in trials.devices}
         only = cards.popitem()[1] if len(cards) == 1 else None
         result, entries = tune_knobs(trials, study, effort, folder, only)
+        result = replace(result, starts=result.starts + trials.pacing_starts)
         save(folder, result, *entries)
         return result
 
@@ -66,15 +74,3 @@ def _unbuilt(job: Job) -> Job:
         return job
     words = [word for word in (*job.argv, *job.check.command) if job.build.folder not in word]
     return Job((job.build.argv[0], *words), job.cwd)
-
-
-def _describe(study: Study, folder: Path) -> dict[str, str]:
-    """What the journal's measurements are of."""
-    maker, devices = JobMaker(study, folder), visible_devices()
-    jobs = [maker.job(study.defaults, workload) for workload in study.workloads]
-    parts = [describe_subject(_unbuilt(job), devices) for job in jobs]
-    return {
-        "study": digest([study.fingerprint, [file.text for file in study.files.values()]]),
-        "program": digest([maker.sources, [part["program"] for part in parts]]),
-        "card": parts[0]["card"],
-    }

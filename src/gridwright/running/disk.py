@@ -1,0 +1,56 @@
+"""Tells a full disk from a fault of the trial's."""
+
+import errno
+import os
+import shutil
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from gridwright.errors import GridwrightError
+from gridwright.running.outcome import Outcome
+from gridwright.running.start import Start
+
+_COMPLAINTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+_TRIAL_BYTES = 64 << 10
+_AMPLE_BYTES = 1 << 30  # a compiler that ran out of space has removed what it wrote
+
+
+def require_room(start: Start, outcome: Outcome, results: Path) -> None:
+    """Raises unless the outcome is what it would have been with space to spare."""
+    cause, place = None, results
+    if outcome.probe.unwritten:
+        cause = "a recording could not be written whole"
+    elif outcome.signal == signal.SIGXFSZ:
+        cause = "the program reached the limit of `ulimit -f`"
+    elif start.schedule is not None or not outcome.ok:
+        cause = _why_unwritable(results)
+    if not cause and not outcome.ok:
+        complained = any(text in outcome.detail for text in _COMPLAINTS)
+        places = [start.job.cwd, *((results, tempfile.gettempdir()) if complained else ())]
+        for each in map(Path, places):
+            if _has_less_than(each, _AMPLE_BYTES if complained else 1):
+                cause, place = "the disk is full", each
+    if cause:
+        raise GridwrightError(
+            f"{place}: {cause}, so the last start does not count. Free some space, or raise the "
+            "quota or limit. The trials so far are kept; the same command goes on from them"
+        )
+
+
+def _why_unwritable(folder: Path) -> str | None:
+    """Only a write shows a quota."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(_TRIAL_BYTES))
+    except OSError as error:
+        return error.strerror if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
+    return None
+
+
+def _has_less_than(folder: Path, room: int) -> bool:
+    with suppress(OSError):
+        usage = shutil.disk_usage(folder)
+        return usage.free < min(room, usage.total) and os.access(folder, os.W_OK)
+    return False
