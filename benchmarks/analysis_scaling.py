@@ -14,7 +14,8 @@ import numpy as np
 from rich.console import Console
 
 from gridwright.analysis.summary import summarize
-from gridwright.output.analysis import show_summary
+from gridwright.output.analysis_sections import summary_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.trace.model import CallKind, Calls, Kernels, Trace
 from gridwright.vendors.device import Device
 
@@ -59,7 +60,9 @@ def cost(trace: Trace) -> tuple[float, float]:
 
     def run() -> float:
         before = time.process_time()
-        show_summary(Console(file=io.StringIO(), width=80, markup=False), summarize(trace))
+        show_blocks(
+            Console(file=io.StringIO(), width=80, markup=False), summary_blocks(summarize(trace))
+        )
         return time.process_time() - before
 
     seconds = min(run() for _ in range(3))

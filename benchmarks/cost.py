@@ -17,7 +17,7 @@ from gridwright.experiments.cost.starts import Starts
 from gridwright.formats.documents import write_document
 from gridwright.formats.job import Job, Objective
 from gridwright.output.cost import cost_blocks
-from gridwright.output.parts import show_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.output.terminal import console
 from gridwright.running.live import LiveRunner
 

@@ -21,7 +21,7 @@ from gridwright.experiments.plain import plain_value
 from gridwright.formats.job import Job, Objective
 from gridwright.formats.schedule import GridMode, Match, Rule, Schedule, Sizes, Tracing
 from gridwright.output.comparison import comparison_blocks
-from gridwright.output.parts import show_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.output.terminal import console
 from gridwright.running.live import LiveRunner
 from gridwright.running.start import Start

@@ -70,8 +70,8 @@ def test_the_demo_without_a_gpu_is_a_replay(gridwright, tmp_path):
 
 
 def test_doctor_says_what_is_there_and_how_to_get_the_rest(gridwright, standin):
-    assert "found    GPU" in gridwright("doctor", env=standin.env).stdout
+    assert "running GPU programs: found" in gridwright("doctor", env=standin.env).stdout
     done = gridwright("doctor", env={**standin.env, **NO_GPU})
     assert done.returncode == 0
-    assert "missing  GPU" in done.stdout
+    assert "running GPU programs: missing" in done.stdout
     assert "CUDA_VISIBLE_DEVICES" in done.stdout

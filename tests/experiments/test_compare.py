@@ -11,7 +11,7 @@ from gridwright.experiments.compare.traces import compare_traces
 from gridwright.formats.comparison import Comparison, Part
 from gridwright.formats.figure import Figure
 from gridwright.output.comparison import comparison_blocks
-from gridwright.output.parts import blocks_markdown
+from gridwright.output.markdown import blocks_markdown
 from gridwright.trace.model import Kernels, Trace
 from gridwright.trace.reading import read_trace
 from gridwright.vendors.device import Device
@@ -249,5 +249,5 @@ def test_names_stay_text_in_markdown():
     name = "a|b <img src=x> [c](d) @all\n# e"
     old, new = (frames({"load": 1e5, name: time}) for time in (1e5, 2e5))
     page = blocks_markdown(comparison_blocks(judge("", "", [compare_traces(old, new)], Limits())))
-    assert r"|a\|b \<img src=x\> \[c\](d) \@all \# e|" in page
+    assert r"| a\|b \<img src=x\> \[c\](d) \@all \# e |" in page
     assert "<img" not in page.replace(r"\<", "")

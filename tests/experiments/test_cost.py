@@ -13,7 +13,7 @@ from gridwright.experiments.cost.measure import Request, measure_costs
 from gridwright.experiments.cost.starts import Starts
 from gridwright.formats.job import Job, Objective
 from gridwright.output.cost import cost_blocks
-from gridwright.output.parts import show_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.running.outcome import Outcome, Status
 from gridwright.trace.model import Counters, Kernels, Trace
 from gridwright.trace.probe_report import ProbeReport

@@ -6,16 +6,16 @@ from rich.console import Console
 
 from gridwright.analysis.results import Size
 from gridwright.analysis.wording import counted, percent, time_text
-from gridwright.output.analysis import show_summary
-from gridwright.output.analysis_markdown import summary_markdown
-from gridwright.output.analysis_sections import size_lines
+from gridwright.output.analysis_sections import size_lines, summary_blocks
+from gridwright.output.layout import show_blocks
+from gridwright.output.markdown import blocks_markdown
 
 HOSTILE = "[bold]x\x1b[2J <img src=x> | `y` \n# z"
 
 
 def shown(program, top=30):
     file = io.StringIO()
-    show_summary(Console(file=file, width=80, markup=False), program.summary(), top)
+    show_blocks(Console(file=file, width=80, markup=False), summary_blocks(program.summary(), top))
     return file.getvalue()
 
 
@@ -26,7 +26,7 @@ def test_names_stay_text_in_the_terminal():
 
 
 def test_names_stay_text_in_markdown():
-    text = summary_markdown(loop(100, 100, name=HOSTILE, blocks=1).summary(), 30)
+    text = blocks_markdown(summary_blocks(loop(100, 100, name=HOSTILE, blocks=1).summary(), 30))
     assert r"| \[bold\]x\\x1b\[2J \<img src=x\> \| \`y\` \# z | 50 |" in text
     assert " <img" not in text
 

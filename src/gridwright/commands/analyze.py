@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from gridwright.analysis.results import Summary
 from gridwright.analysis.selection import Selection
 from gridwright.analysis.summary import summarize
 from gridwright.output.analysis_csv import COLUMNS, write_table
-from gridwright.output.analysis_markdown import summary_markdown
-from gridwright.output.analysis_sections import DEFAULT_TOP
+from gridwright.output.analysis_sections import DEFAULT_TOP, summary_blocks
+from gridwright.output.json_object import print_json
+from gridwright.output.markdown import blocks_markdown
 from gridwright.trace.reading import read_trace
 
 _SECONDS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
@@ -89,11 +89,11 @@ def command(
         raise click.UsageError("--table needs --format csv")
     summary = summarize(read_trace(*paths), Selection(**selection))
     if as_json or form == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(summary)))
+        print_json(summary)
     elif form == "csv":
         write_table(sys.stdout, summary, table or "kernels")
     elif form == "markdown":
-        click.echo(summary_markdown(summary, top))
+        click.echo(blocks_markdown(summary_blocks(summary, top)))
     else:
         _show(summary, top)
     _warn(summary)
@@ -101,10 +101,10 @@ def command(
 
 # These two import late, since loading rich takes as long as analysing a large trace.
 def _show(summary: Summary, top: int) -> None:
-    from gridwright.output.analysis import show_summary
+    from gridwright.output.layout import show_blocks
     from gridwright.output.terminal import console
 
-    show_summary(console(), summary, top)
+    show_blocks(console(), summary_blocks(summary, top))
 
 
 def _warn(summary: Summary) -> None:

@@ -11,7 +11,7 @@ from gridwright.experiments.compare.paths import compare_paths
 from gridwright.formats.comparison import FILE_NAME
 from gridwright.formats.documents import write_document, write_whole
 from gridwright.output.comparison import comparison_blocks, comparison_warnings
-from gridwright.output.parts import blocks_markdown
+from gridwright.output.markdown import blocks_markdown
 from gridwright.running.folder import held
 
 _MARKDOWN_NAME = "comparison.md"

@@ -11,7 +11,8 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job, LaunchSpec, Objective
 from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
-from gridwright.output.analysis import show_summary
+from gridwright.output.analysis_sections import summary_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.output.progress import Progress
 from gridwright.output.report import leave_report
 from gridwright.output.terminal import console, say
@@ -61,7 +62,7 @@ def command(output: Path | None) -> None:
 def _replay(out: Console, folder: Path) -> Result:
     landscape = read_landscape(_BUNDLE / "landscape")
     say(out, f"It uses times measured earlier on an {landscape.device}; nothing runs on a GPU.\n")
-    show_summary(out, summarize(read_trace(_RECORDING)))
+    show_blocks(out, summary_blocks(summarize(read_trace(_RECORDING))))
     say(out, f"\nSearching launch sizes, with {_FRAMES} replayed frames to spend", "bold")
     return tune_replay(folder, landscape, _FRAMES, Effort())
 

@@ -13,7 +13,9 @@ import click
 import msgspec
 
 from gridwright.formats.job import Job, Objective
-from gridwright.output.parts import Block, show_blocks
+from gridwright.output.json_object import print_json
+from gridwright.output.layout import show_blocks
+from gridwright.output.parts import Block
 from gridwright.output.terminal import console, say, warn
 from gridwright.running.folder import held
 from gridwright.running.process import find_program
@@ -68,4 +70,4 @@ def present(
         warn(warning)
     show_blocks(console(stderr=as_json), blocks)
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(result)))
+        print_json(result)

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from gridwright.commands.options import PROGRAM_SETTINGS
-from gridwright.output.analysis import show_summary
+from gridwright.output.analysis_sections import summary_blocks
+from gridwright.output.layout import show_blocks
 from gridwright.output.terminal import console, say, warn
 from gridwright.running.foreground import hold_signals
 
@@ -34,7 +35,7 @@ def command(program: tuple[str, ...], folder: Path | None, counters: bool) -> No
     out, aside = console(), console(stderr=True)
     result = profile(program, folder, counters=counters, tell=lambda text: say(aside, text))
     say(out)
-    show_summary(out, result.summary)
+    show_blocks(out, summary_blocks(result.summary))
     say(out)
     say(out, f"To look again, or closer: gridwright analyze {shlex.quote(str(result.folder))}")
     leave_report(out, result.folder)

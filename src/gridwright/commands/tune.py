@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-import msgspec
+from msgspec.structs import replace
 
 from gridwright.commands.measuring import job_of
 from gridwright.commands.options import Duration, Pattern, Words
@@ -15,6 +15,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import CheckSpec, LaunchClass, LaunchSpec
 from gridwright.formats.landscape import read_landscape
 from gridwright.formats.result import Result
+from gridwright.output.json_object import print_json
 from gridwright.output.progress import Progress
 from gridwright.output.report import leave_report
 from gridwright.output.terminal import console, warn
@@ -114,7 +115,7 @@ def command(program: tuple[str, ...], output: Path | None, as_json: bool, **opti
     show_result(console(stderr=as_json), result, folder)
     leave_report(console(stderr=as_json), folder)
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(result)))
+        print_json(result)
 
 
 def _replay(
@@ -157,7 +158,7 @@ def _live(
 ) -> Callable[[Path], Result]:
     if not program:
         raise click.UsageError("name the program to tune, after --, or a study")
-    unchecked = job_of(program, options["objective"], options["maximize"])
+    job = job_of(program, options["objective"], options["maximize"])
     for argv in filter(None, (options["validate"], options["short"])):
         find_program(argv[0])
     _require_gpu(program, effort.placement)
@@ -168,7 +169,7 @@ def _live(
         options["tolerance"] or 0.0,
         options["fail_pattern"],
     )
-    job = msgspec.structs.replace(unchecked, check=check)
+    job = replace(job, check=check)
     spec = LaunchSpec(
         options["kernels"],
         options["exclude"],

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
 
 from gridwright.analysis.results import Finding, Kernel, Size, Summary
 from gridwright.analysis.wording import counted, listed, percent, time_text
+from gridwright.output.parts import Block, Grid, Headline, Item, Title, filled_grid
 from gridwright.vendors.device import Dim
 
 DEFAULT_TOP = 30
@@ -15,38 +15,21 @@ _NAMES_LISTED = 12
 _BAR_WIDTH = 16
 
 
-class Grid(NamedTuple):
-    """A table whose first column holds names. A heading that starts with `>` is over numbers."""
-
-    headings: list[str]
-    rows: list[list[str]]
-
-
-class Item(NamedTuple):
-    """An entry of a list, with paragraphs under it."""
-
-    text: str
-    details: Sequence[str] = ()
-
-
-class Section(NamedTuple):
-    title: str
-    parts: Sequence[str | Grid | Item]
-
-
-def sections(summary: Summary, top: int) -> list[Section]:
+def summary_blocks(summary: Summary, top: int = DEFAULT_TOP) -> list[Block]:
     """`top` bounds each table's rows, unless it is 0. Findings come last, in plain sight."""
     limit = top or None
-    every = [
-        Section("", overview(summary)),
-        Section("Kernels", _kernels(summary, limit)),
-        Section("Resources and lockstep", _counters(summary, limit)),
-        Section("Groups", _groups(summary, limit)),
-        Section("Phases", _phases(summary, limit)),
-        Section("Notes", [*map(Item, summary.notes), *unchecked_items(summary)]),
-        Section("Findings", _findings(summary)),
-    ]
-    return [section for section in every if section.parts]
+    sections: dict[str, Sequence[Block]] = {
+        "Kernels": _kernels(summary, limit),
+        "Resources and lockstep": _counters(summary, limit),
+        "Groups": _groups(summary, limit),
+        "Phases": _phases(summary, limit),
+        "Notes": [*map(Item, summary.notes), *unchecked_items(summary)],
+        "Findings": _findings(summary),
+    }
+    blocks: list[Block] = [*overview(summary)]
+    for title, parts in sections.items():
+        blocks += [Title(title), *parts] if parts else []
+    return blocks
 
 
 def size_text(grid: Dim | None, block: Dim | None) -> str:
@@ -132,7 +115,7 @@ def _kernels(summary: Summary, limit: int | None) -> list[str | Grid]:
         columns["Grid × block"] = ["\n".join(size_lines(kernel.sizes)) for kernel in shown]
     rest = summary.kernels[len(shown) :]
     share = f", with {percent(sum(kernel.time_percent for kernel in rest), 100)} of the time"
-    return [_grid(columns), *_more(len(rest), "kernel", share)] if shown else []
+    return [filled_grid(columns), *_more(len(rest), "kernel", share)] if shown else []
 
 
 def _counters(summary: Summary, limit: int | None) -> list[str | Grid]:
@@ -154,7 +137,7 @@ def _counters(summary: Summary, limit: int | None) -> list[str | Grid]:
             f"Lockstep is the share of lanes that are active: {percent(summary.lockstep)} over the "
             f"whole program{cost if summary.divergence_ns else ''}."
         )
-    return [_grid(columns), *_more(len(measured) - len(shown), "kernel"), " ".join(words)]
+    return [filled_grid(columns), *_more(len(measured) - len(shown), "kernel"), " ".join(words)]
 
 
 def _resource_columns(kernels: Sequence[Kernel]) -> dict[str, list[str]]:
@@ -198,7 +181,9 @@ def _phases(summary: Summary, limit: int | None) -> list[str | Grid]:
         ">Kernel time": [time_text(phase.time_ns) for phase in shown],
         ">Share": [percent(phase.time_ns, summary.kernel_time_ns or 0) for phase in shown],
     }
-    return [_grid(columns), *_more(len(summary.phases) - len(shown), "phase")] if shown else []
+    return (
+        [filled_grid(columns), *_more(len(summary.phases) - len(shown), "phase")] if shown else []
+    )
 
 
 def unchecked_items(summary: Summary) -> list[Item]:
@@ -215,14 +200,10 @@ def unchecked_items(summary: Summary) -> list[Item]:
 def _findings(summary: Summary) -> list[str | Item]:
     if summary.findings or not summary.kernels:
         return [
-            Item(f"{f.id}: {f.title} ({gain_text(f)})", [f.evidence, f"Fix: {f.fix}"])
+            Item(Headline(f"{f.id}: {f.title} ({gain_text(f)})"), [f.evidence, f"Fix: {f.fix}"])
             for f in summary.findings
         ]
     return ["None among those that this trace can show." if summary.unchecked else "None."]
-
-
-def _grid(columns: dict[str, list[str]]) -> Grid:
-    return Grid(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 
 def _more(count: int, noun: str, detail: str = "") -> list[str]:

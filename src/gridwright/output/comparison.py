@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from gridwright.analysis.wording import listed, time_text
 from gridwright.formats.comparison import Comparison, KernelChange, KernelSide, Part, Verdict
 from gridwright.formats.figure import Figure
-from gridwright.output.analysis_sections import Grid
-from gridwright.output.parts import Block, Headline, change_text, filled_grid, number_text
+from gridwright.output.parts import Block, Grid, Headline, change_text, filled_grid, number_text
 
 _MOST_ROWS = 12
 _NOTABLE_PERCENT = 0.5  # of the program's time, or of its resources

@@ -7,8 +7,15 @@ from collections.abc import Iterator, Sequence
 from gridwright.analysis.wording import counted, listed, percent, time_text
 from gridwright.formats.cost import Costs, KernelCost
 from gridwright.formats.figure import Figure
-from gridwright.output.analysis_sections import Grid
-from gridwright.output.parts import Block, Headline, change_text, filled_grid, number_text, reach
+from gridwright.output.parts import (
+    Block,
+    Grid,
+    Headline,
+    change_text,
+    filled_grid,
+    number_text,
+    reach,
+)
 from gridwright.output.text import duration
 
 _NAMES_LISTED = 8

@@ -1,34 +1,34 @@
-"""A short result, made of sentences and tables, in a terminal or as Markdown."""
+"""The parts that a result is told in, whether a terminal or Markdown then lays them out."""
 
-from collections.abc import Iterable
-
-from rich.console import Console
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from gridwright.formats.figure import Figure
-from gridwright.output.analysis_markdown import escaped
-from gridwright.output.analysis_sections import Grid
-from gridwright.output.terminal import say, table
-from gridwright.output.text import printable
+
+
+class Title(str):
+    """The name of a section."""
 
 
 class Headline(str):
     """A sentence that stands out."""
 
 
-Block = str | Grid
+class Grid(NamedTuple):
+    """A table whose first column holds names. A heading that starts with `>` is over numbers."""
+
+    headings: list[str]
+    rows: list[list[str]]
 
 
-def show_blocks(out: Console, blocks: Iterable[Block]) -> None:
-    for block in blocks:
-        if isinstance(block, Grid):
-            out.print(table(*block))
-            say(out)
-        else:
-            out.print(printable(block), style="bold" if isinstance(block, Headline) else None)
+class Item(NamedTuple):
+    """An entry of a list, with paragraphs under it."""
+
+    text: str
+    details: Sequence[str] = ()
 
 
-def blocks_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_markdown, blocks))
+Block = str | Grid | Item
 
 
 def filled_grid(columns: dict[str, list[str]]) -> Grid:
@@ -50,14 +50,3 @@ def change_text(percent: Figure | None) -> str:
 def number_text(value: float) -> str:
     """Four significant digits, and no exponent for a large figure."""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
-
-
-def _markdown(block: Block) -> str:
-    if not isinstance(block, Grid):
-        return f"**{escaped(block)}**" if isinstance(block, Headline) else escaped(block)
-    lines = [
-        "|".join(escaped(heading.removeprefix(">")) for heading in block.headings),
-        "|".join("--:" if heading.startswith(">") else "---" for heading in block.headings),
-        *("|".join(map(escaped, row)) for row in block.rows),
-    ]
-    return "\n".join(f"|{line}|" for line in lines)

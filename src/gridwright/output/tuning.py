@@ -1,17 +1,19 @@
 """A tuning result in the terminal."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.padding import Padding
 
+from gridwright.analysis.wording import listed
 from gridwright.formats.result import CheckSummary, Choice, KernelResult, Result
+from gridwright.output.layout import show_blocks
+from gridwright.output.parts import Block, Item, Title, filled_grid
 from gridwright.output.study import show_study
-from gridwright.output.terminal import say, table
-from gridwright.output.text import duration, printable
+from gridwright.output.terminal import say
+from gridwright.output.text import duration
 
 _MOST_LINES = 6
 _MOST_NAMES = 12
@@ -19,7 +21,9 @@ _MOST_NAMES = 12
 
 def show_result(out: Console, result: Result, folder: Path) -> None:
     say(out)
-    show_kernels(out, result.kernels)
+    if result.kernels:
+        show_blocks(out, _kernel_blocks(result.kernels))
+        say(out)
     if result.study:
         show_study(out, result)
     if result.replay:
@@ -66,39 +70,43 @@ def check_lines(check: CheckSummary) -> list[str]:
     return lines
 
 
-def show_kernels(out: Console, kernels: Sequence[KernelResult]) -> None:
+def _kernel_blocks(kernels: Sequence[KernelResult]) -> Iterator[Block]:
     if changed := [kernel for kernel in kernels if kernel.after]:
-        _show_changed(out, changed)
+        sizes = Counter(kernel.group for kernel in kernels)
+        yield from _changed_blocks(changed, {group for group in sizes if sizes[group] > 1})
     reasons = defaultdict(list)
     for kernel in kernels:
         if not kernel.after:
             reasons[kernel.reason].append(kernel.name)
     if reasons:
-        say(out, "Untouched", "bold")
-        for reason, names in reasons.items():
-            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            text = f"{', '.join(names[:_MOST_NAMES])}{more}: {reason}"
-            out.print(Padding.indent(printable(text), 2))
-        say(out)
+        yield Title("Untouched")
+        yield from (Item(f"{listed(names, _MOST_NAMES)}: {why}") for why, names in reasons.items())
 
 
-def _show_changed(out: Console, changed: Sequence[KernelResult]) -> None:
+def _changed_blocks(changed: Sequence[KernelResult], crowded: set[int]) -> Iterator[Block]:
+    """`crowded` are the groups with more than one kernel."""
+    groups = [
+        f"#{kernel.group + 1} {kernel.group_gain or 1:.2f}×" if kernel.group in crowded else ""
+        for kernel in changed
+    ]
     columns = {
         "Changed kernel": [kernel.name for kernel in changed],
         "Class": [kernel.launch_class for kernel in changed],
         ">Before": [str(kernel.before) for kernel in changed],
         ">After": [str(kernel.after) for kernel in changed],
-        ">Gain": [_own_gain(kernel) for kernel in changed],
-        ">Group": [str(kernel.group + 1) for kernel in changed],
-        ">Its gain": [f"{kernel.group_gain or 1:.2f}×" for kernel in changed],
+        ">Gain": [_own_gain(kernel, alone=kernel.group not in crowded) for kernel in changed],
+        ">Group's gain": groups,
     }
-    columns = {heading: cells for heading, cells in columns.items() if any(cells)}
-    out.print(table(list(columns), zip(*columns.values(), strict=True)))
-    say(out, "Sizes are grid × block; * follows the data. A group's kernels run at once,", "dim")
-    say(out, "so one of them may give way to the others.", "dim")
-    say(out)
+    yield filled_grid(columns)
+    follows = any(kernel.before.grid is None for kernel in changed)
+    yield (
+        "Sizes are grid × block."
+        + " A grid of * follows the data." * follows
+        + " A group's kernels run at once, so one may give way to the others." * any(groups)
+    )
 
 
-def _own_gain(kernel: KernelResult) -> str:
+def _own_gain(kernel: KernelResult, *, alone: bool) -> str:
     before, after = kernel.time_before_ns, kernel.time_after_ns
-    return f"{before / after:.2f}×" if before and after else ""
+    gain = before / after if before and after else kernel.group_gain if alone else None
+    return f"{gain:.2f}×" if gain else ""

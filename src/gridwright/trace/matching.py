@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridwright.trace.model import UNKNOWN, Trace
-from gridwright.vendors.names import demangled
+from gridwright.vendors.names import demangled, start_of_parameters
 
 _NOISE = re.compile(
     r"\(anonymous namespace\)::|(?<!\w)<unnamed>::|unnamed>::|\[abi:\w+\]"
@@ -84,7 +84,7 @@ class _Spelling(NamedTuple):
     def of(cls, name: str) -> "_Spelling":
         plain = _RESULT.sub("", _NOISE.sub("", demangled(name)))
         function, rest = re.split(r"(?=[<(])|\Z", _NAMESPACE.sub("", plain), maxsplit=1)
-        cut = _start_of_parameters(rest)
+        cut = start_of_parameters(rest)
         lambdas = [own or str(int(llvm or -1) + 2) for own, llvm in _LAMBDA.findall(rest[:cut])]
         template, parameters = _words(rest[:cut]), _words(rest[cut:])
         return cls(function.strip(), not rest, template, lambdas, parameters, _words(plain))
@@ -108,15 +108,6 @@ def _only_fit(spelling: _Spelling, namesakes: list[tuple[int, _Spelling]]) -> in
     for test in () if spelling.is_bare else tests:
         fitting = [(place, other) for place, other in fitting if test(other)] or fitting
     return fitting[0][0] if len(fitting) == 1 else UNKNOWN
-
-
-def _start_of_parameters(rest: str) -> int:
-    depth = 0
-    for at in reversed(range(len(rest) if rest.endswith(")") else 0)):
-        depth += (rest[at] == ")") - (rest[at] == "(")
-        if depth == 0:
-            return at
-    return len(rest)
 
 
 def _words(text: str) -> list[str]:

@@ -126,11 +126,11 @@ def _parse(full_name: str) -> _Parts:
     if not function:
         return _Parts(full_name, (name or full_name or "(unnamed)",), "", "")
     rest = function["rest"] or ""
-    cut = _start_of_parameters(rest)
+    cut = start_of_parameters(rest)
     return _Parts(full_name, tuple(function["path"].split("::")), rest[:cut], rest[cut:])
 
 
-def _start_of_parameters(rest: str) -> int:
+def start_of_parameters(rest: str) -> int:
     if rest.startswith("("):
         return 0
     depth = 0

@@ -1,40 +1,41 @@
-"""A summary in the terminal."""
+"""Lays a result out in the terminal."""
 
 import re
 import textwrap
+from collections.abc import Iterable
 
 from rich.cells import cell_len
 from rich.console import Console
 
-from gridwright.analysis.results import Summary
-from gridwright.output.analysis_sections import DEFAULT_TOP, Grid, Item, sections
+from gridwright.output.parts import Block, Grid, Headline, Item, Title
 from gridwright.output.terminal import say, table
 from gridwright.output.text import printable
 
 _WIDEST_PROSE = 100
 _NARROWEST_NAME = 16
-_NAME_PIECES = re.compile(r"(?<=[_ ])(?=[^_])|(?=[<(])")
+_NAME_PIECES = re.compile(r"(?<=[_ ])(?=[^_])|(?=[<(@])")
 _UNIT = re.compile(r"(?<=\d) (?=[nµm]?s\b)")
+_STYLES: dict[type[str], str] = {Title: "bold underline", Headline: "bold"}
 _GLUE = "\0"  # `printable` leaves none of these in a text
 
 
-def show_summary(out: Console, summary: Summary, top: int = DEFAULT_TOP) -> None:
-    for title, parts in sections(summary, top):
-        if title:
+def show_blocks(out: Console, blocks: Iterable[Block]) -> None:
+    previous: Block | None = None
+    for block in blocks:
+        if previous is not None and (isinstance(block, Title) or isinstance(previous, Grid)):
             say(out)
-            say(out, title, "bold underline")
-        for part in parts:
-            if isinstance(part, Grid):
-                _show_grid(out, part)
-            elif isinstance(part, Item):
-                _show_prose(out, part.text, "- ", "bold" if title == "Findings" else None)
-                for detail in part.details:
-                    _show_prose(out, detail, "  ")
-            else:
-                _show_prose(out, part)
+        if isinstance(block, Grid):
+            _show_grid(out, block)
+        elif isinstance(block, Item):
+            _show_prose(out, block.text, "- ")
+            for detail in block.details:
+                _show_prose(out, detail, "  ")
+        else:
+            _show_prose(out, block)
+        previous = block
 
 
-def _show_prose(out: Console, text: str, lead: str = "", style: str | None = None) -> None:
+def _show_prose(out: Console, text: str, lead: str = "") -> None:
     lines = textwrap.wrap(
         _UNIT.sub(_GLUE, printable(text)),
         max(min(out.width, _WIDEST_PROSE), _NARROWEST_NAME),
@@ -42,7 +43,7 @@ def _show_prose(out: Console, text: str, lead: str = "", style: str | None = Non
         subsequent_indent=" " * len(lead),
         break_on_hyphens=False,
     )
-    say(out, "\n".join(lines).replace(_GLUE, " "), style)
+    say(out, "\n".join(lines).replace(_GLUE, " "), _STYLES.get(type(text)))
 
 
 def _show_grid(out: Console, grid: Grid) -> None:
