@@ -17,11 +17,10 @@ from msgspec.json import encode
 from gridwright.errors import GridwrightError
 from gridwright.trace.model import UNKNOWN, Direction, Ints, Kernels, Table, Trace, Work
 from gridwright.vendors.device import Device
+from gridwright.vendors.hip import LAUNCHES_IN_WORK_ITEMS
 
 _Event = dict[str, Any]
 _BATCH = 4096
-# PyTorch's traces count the grids of these calls in work-items.
-_IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _COPY_NAMES = {
     Direction.TO_DEVICE: "Memcpy HtoD",
     Direction.TO_HOST: "Memcpy DtoH",
@@ -141,7 +140,9 @@ def _as_launched(trace: Trace) -> Kernels:
     kernels, calls = trace.kernels, trace.calls
     if trace.vendor != "amd" or not calls:
         return kernels
-    labels = [number for number, label in enumerate(trace.labels) if label in _IN_WORK_ITEMS]
+    labels = [
+        number for number, label in enumerate(trace.labels) if label in LAUNCHES_IN_WORK_ITEMS
+    ]
     in_items = np.isin(kernels.correlation, calls.correlation[np.isin(calls.name, labels)])
     scaled = in_items[:, None] & (kernels.grid > 0) & (kernels.block > 0)
     return replace(kernels, grid=np.where(scaled, kernels.grid * kernels.block, kernels.grid))

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from gridwright.vendors.device import Device
 
+# These calls count their grids in work-items, and PyTorch's traces repeat them as given.
+LAUNCHES_IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
+
 _THREADS_PER_MULTIPROCESSOR = 57
 _MULTIPROCESSORS = 63
 _WARP_SIZE = 87

@@ -17,9 +17,9 @@ from gridwright.trace.readers.json_stream import JsonStream
 from gridwright.trace.source import NotATraceError, Source
 from gridwright.trace.timestamps import LATEST
 from gridwright.vendors.device import Device, Vendor
+from gridwright.vendors.hip import LAUNCHES_IN_WORK_ITEMS
 
 _BATCHES_AT_ONCE = 8  # spreads numpy's cost per call; events keep their chunks in memory
-_IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _SIGNATURE = (b'"schemaVersion"', b'"traceEvents"')
 _NO_STREAM = 0xFFFFFFFF
 
@@ -196,7 +196,9 @@ class _Reader:
             block = np.where(found, either(block, asked.block[row]), block)
         call = looked_up(kernels.correlation, calls.correlation, calls.name)
         labels = self.draft.labels
-        in_items = np.isin(call, [labels[name] for name in _IN_WORK_ITEMS if name in labels])
+        in_items = np.isin(
+            call, [labels[name] for name in LAUNCHES_IN_WORK_ITEMS if name in labels]
+        )
         grid = np.where(in_items[:, None], blocks(grid, block), grid)
         return replace(kernels, grid=grid, block=block)
 
