@@ -87,6 +87,7 @@ class SimulatedGpu:
     seconds_a_ns: float = 1e-8  # stretches the virtual clock
     start_up: float = 0.5
     zones_work: bool = True
+    device: Device = DEVICE
     now: float = 0.0
     starts: list = field(default_factory=list)
     recordings: dict = field(default_factory=dict)
@@ -105,7 +106,7 @@ class SimulatedGpu:
         seen = {result for _, result in results}
         probe = ProbeReport(
             processes=1,
-            devices=(DEVICE,),
+            devices=(self.device,),
             kernels=self._facts(kernels) if schedule.tracing is not Tracing.OFF else (),
             matched=tuple(matched[number] for number in range(len(schedule.rules))),
             refusals=tuple(refusals),

@@ -1,9 +1,14 @@
 """The commands as a user runs them, on the stand-ins for HIP and rocprofv3. Times are simulated."""
 
 import json
+import os
+import shutil
 import subprocess
 
 import pytest
+
+from gridwright.trace.readers.recording import read_recording
+from gridwright.vendors.hip import find_rocm_tool
 
 FRAME = r"ms per frame ([\d.]+)"
 # See standin/frames.cpp.
@@ -92,3 +97,32 @@ def test_doctor_names_the_card_and_admits_what_is_untried(gridwright, hip):
     assert "has not yet run on AMD hardware" in text
     hidden = gridwright("doctor", env={**hip.env, "HIP_VISIBLE_DEVICES": "7"})
     assert "HIP shows no card" in hidden.stdout
+
+
+@pytest.mark.skipif(not find_rocm_tool("hipcc"), reason="needs hipcc")
+def test_the_demo_builds_with_a_real_hipcc_and_its_launches_are_reached(gridwright, hip, tmp_path):
+    """Its kernels cannot run on the stand-in, so the demo is stopped before it tunes them."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/hipcc").symlink_to(find_rocm_tool("hipcc"))
+    (tmp_path / "bin/rocprofv3").symlink_to(hip.folder / "rocm/bin/rocprofv3")
+    shutil.copytree(hip.folder / "rocm/lib", tmp_path / "lib", symlinks=True)
+    for major in (5, 7):
+        (tmp_path / f"lib/libamdhip64.so.{major}").symlink_to("libamdhip64.so.6")
+    path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
+    env = {
+        "GRIDWRIGHT_PROBE": str(hip.probe),
+        "LD_LIBRARY_PATH": str(tmp_path / "lib"),
+        "PATH": path,
+    }
+
+    done = gridwright("demo", "-o", "out", env={**env, "STANDIN_ROCPROF": "silent"})
+    assert "No kernel was timed" in done.stderr
+    assert "please report it" in " ".join(done.stdout.split())
+    assert b"amdgcn-amd-amdhsa--gfx90a" in (tmp_path / "out/pipeline").read_bytes()
+
+    gridwright("profile", "-o", "seen", "--", "out/pipeline", "10", "1", env=env)
+    trace, probe = read_recording(list((tmp_path / "seen").glob("*.gwrec")))
+    assert (len(trace.kernels), len(probe.kernels), probe.warnings) == (120, 12, ())
+    assert {kernel.holder.path for kernel in probe.kernels} == {str(tmp_path / "out/pipeline")}
+    assert any(name.startswith("void fit_tracks<24>") for name in trace.names)
+    assert set(trace.kernels.asked_grid[:, 0]) == {264}

@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 from simulated_gpu import (
     DEVICE,
     RESIDENT,
@@ -63,6 +64,25 @@ def test_each_class_is_recognised_and_gains(tmp_path):
     assert tuned.choice.verdict == "faster"
     assert tuned.choice.interval[0] < tuned.choice.speedup < tuned.choice.interval[1]
     assert set(tuned.choice.launches) == set(kernels) - {"tile"}
+
+
+def test_with_waves_of_64_every_new_block_is_whole_waves(tmp_path):
+    tried = set()
+
+    def one_wave_is_best(grid, block):
+        tried.add(block[0])
+        return 1e4 * RESIDENT / running(grid, block) * (block[0] / 64) ** 0.2
+
+    kernels, _ = tuned_kernels(
+        tmp_path,
+        strided("narrow", block=256, time=one_wave_is_best),
+        per_event("bounded", 96, block=64, max_threads=256),  # 192 divides its threads
+        per_element("half_waves", ITEMS, block=32),
+        device=replace(DEVICE, vendor="amd", warp_size=64),
+    )
+    assert {width % 64 for width in tried} == {0}
+    assert (kernels["narrow"].after.block, kernels["bounded"].after.block) == (64, 256)
+    assert kernels["half_waves"].after.block % 64 == 0
 
 
 def test_fewer_threads_are_not_allowed_just_because_the_input_is_small(tmp_path):

@@ -21,6 +21,8 @@ BLOCKS_PER_MULTIPROCESSOR = (1, 2, 3, 4, 6, 8, 16, 32)
 _WIDTHS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 # Beyond this many times what the card holds at once, more threads change little but the cost.
 _MOST_WAVES = 8
+# A multiprocessor holds too few blocks to be filled by ones this small. One wave of 64 will do.
+_STARVING_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -122,13 +124,12 @@ def _strided_options(
     for block in _blocks(unit, freedom, device):
         threads = math.prod(block)
         new_block = None if block == unit.block else block
-        if freedom.fewer and unit.threads > resident and threads > device.warp_size:
+        if freedom.fewer and unit.threads > resident and threads > _STARVING_BLOCK:
             yield Sizes(new_block, GridMode.COVER)
         for count in sorted(counts):
             grid = spread(count, unit, freedom.axes)
             total = math.prod(grid) * threads
-            # A multiprocessor holds too few blocks to be filled by ones of a single warp.
-            starved = threads <= device.warp_size and block != unit.block
+            starved = threads <= _STARVING_BLOCK and block != unit.block
             shrinks = total < unit.threads or math.prod(grid) < own_blocks
             if starved or not least <= total <= _MOST_WAVES * resident:
                 continue

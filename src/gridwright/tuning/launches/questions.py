@@ -237,10 +237,14 @@ class Examination:
     def _widened(self, freedom: Freedom) -> Freedom:
         return replace(freedom, widest=self._room(freedom), any_width=True)
 
+    def _may_widen(self) -> bool:
+        """Not if the threads lie only along the other axes."""
+        return self._unit.block[0] > 1 or self._unit.block == (1, 1, 1)
+
     def _odd_block(self, freedom: Freedom) -> Dim | None:
         """A wide block that is no power of two, and that rounds the threads of a launch up."""
         unit, (least, y, z) = self._unit, freedom.smallest
-        if unit.block[0] == 1 and unit.block != (1, 1, 1):
+        if not self._may_widen():
             return None
         for width in range(self._room(freedom), least, -1):
             odd = width.bit_count() > 1 and unit.grid[0] * unit.block[0] % width
@@ -264,10 +268,10 @@ class Examination:
             answer = yield from self._ask(Question(Test.WIDER_BLOCK, sizes(odd), chance=chance))
             if answer.passed:
                 return self._widened(freedom)
-        # A reduction tree needs a power of two.
+        # A reduction tree needs a power of two. With waves of 64, there may be no other width.
         own = self._unit.block[0]
         width = own << max((self._room(freedom) // own).bit_length() - 1, 0)
-        if width > own and odd:
+        if width > own and self._may_widen():
             block = with_axis(freedom.smallest, 0, width)
             if (yield from self._ask(Question(Test.WIDER_BLOCK, sizes(block), chance=0.4))).passed:
                 return replace(freedom, widest=width)
