@@ -29,6 +29,12 @@ Dlsym libc_dlsym() {
   return found;
 }
 
+// Not strncmp, which a sanitizer may be in the middle of looking up.
+bool starts_with(const char* text, const char* start) {
+  while (*start && *text == *start) ++text, ++start;
+  return !*start;
+}
+
 }  // namespace
 
 void* real_dlsym(void* library, const char* name) { return libc_dlsym()(library, name); }
@@ -42,8 +48,9 @@ void* dlsym_or_hook(void* library, const char* symbol, void* hook, void* real) {
 
 extern "C" __attribute__((used)) Dlsym gridwright_choose_dlsym(void* library, const char* name) {
   if (library == RTLD_NEXT || !name) return libc_dlsym();
-  if (name[0] == 'c' && name[1] == 'u' && cuda::is_hooked(name)) return cuda::hooked_dlsym;
-  const bool may_be_hip = (name[0] == 'h' && name[1] == 'i') || name[0] == '_';
+  if (starts_with(name, "cu") && cuda::is_hooked(name)) return cuda::hooked_dlsym;
+  const bool may_be_hip =
+      starts_with(name, "hip") || starts_with(name, "__hip") || starts_with(name, "_Z24hip");
   return may_be_hip && hip::is_hooked(name) ? hip::hooked_dlsym : libc_dlsym();
 }
 

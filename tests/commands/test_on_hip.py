@@ -99,6 +99,15 @@ def test_doctor_names_the_card_and_admits_what_is_untried(gridwright, hip):
     assert "HIP shows no card" in hidden.stdout
 
 
+def test_doctor_says_why_a_runtime_does_not_load(gridwright, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libamdhip64.so").write_text("not a library")
+    report = json.loads(gridwright("doctor", "--json", env={"ROCM_PATH": str(tmp_path)}).stdout)
+    if report["GPU"]["found"]:
+        pytest.skip("this machine has a GPU")
+    assert "HIP does not load" in report["GPU"]["remedy"]
+
+
 @pytest.mark.skipif(not find_rocm_tool("hipcc"), reason="needs hipcc")
 def test_the_demo_builds_with_a_real_hipcc_and_its_launches_are_reached(gridwright, hip, tmp_path):
     """Its kernels cannot run on the stand-in, so the demo is stopped before it tunes them."""

@@ -10,10 +10,9 @@ namespace gridwright::hip {
 
 // Whether an argument is passed in the same way. A Pointer is an integer that stands for one.
 template <class Ours, class Theirs>
-constexpr bool kAlike = sizeof(Ours) == sizeof(Theirs) &&
-                        std::is_class_v<Ours> == std::is_class_v<Theirs> &&
-                        (std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> ||
-                         std::is_same_v<Ours, Pointer>);
+constexpr bool kAlike =
+    sizeof(Ours) == sizeof(Theirs) && std::is_class_v<Ours> == std::is_class_v<Theirs> &&
+    (std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> || std::is_same_v<Ours, Pointer>);
 
 template <class Ours, class Theirs>
 constexpr bool kSameParameters = false;

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from standin import unsanitized
@@ -10,6 +11,8 @@ from standin import unsanitized
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes, Tracing
 from gridwright.running.probe import file_identity
 from gridwright.trace.model import UNKNOWN, Direction
+from gridwright.trace.readers.recording import read_recording
+from gridwright.trace.readers.recording_times import add_times
 from gridwright.vendors.device import Device
 
 WORK = "_Z4workv"
@@ -142,6 +145,19 @@ def test_a_handle_that_is_given_out_again_is_another_kernel(hip, steps):
     assert hip(steps, rule()).lines == [WIDER, ASKED]
 
 
+@pytest.mark.parametrize("step", ["heap", "file"])
+def test_a_module_is_known_by_its_content(hip, tmp_path, step):
+    code = tmp_path / "code.hsaco"
+    code.write_text("some code")
+    holder = (
+        hip(step, env={"CODE_FILE": str(code)}, tracing=Tracing.KERNELS).report.kernels[0].holder
+    )
+    assert (holder.path, holder.identity) == (
+        str(code) if step == "file" else "",
+        file_identity(code),
+    )
+
+
 def test_a_rule_follows_the_streams_device_and_the_holder(hip):
     steps = "launch second-device launch stream first-device launch"
     sizes = Sizes(grid_mode=GridMode.FIXED, grid=(2, 1, 1), per_multiprocessor=True)
@@ -187,6 +203,35 @@ def test_lost_times_are_told_and_never_paired_by_guess(hip):
     done = hip("launch " * 9, rule(), tracing=Tracing.KERNELS, env=env)
     assert done.report.dropped == 9 - len(done.trace.kernels) > 0
     assert set(done.trace.kernels.tick) == {UNKNOWN}
+
+
+def test_ranges_are_added_and_damaged_rows_are_told(hip, tmp_path):
+    folder = hip("launch launch", tracing=Tracing.FULL, env={"ROCM_PATH": ""}).folder
+    (recording,) = folder.glob("*.gwrec")
+    stem = recording.name.rpartition("-")[0]
+    sizes = ",".join(f"{kind}_Size_{axis}" for kind in ("Workgroup", "Grid") for axis in "XYZ")
+    (tmp_path / f"{stem}_kernel_trace.csv").write_text(
+        f"Agent_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp,{sizes}\n"
+        f"2,{WORK}.kd,1,5000,7000,128,1,1,512,1,1\n2,{WORK}.kd,2,80"
+    )
+    (tmp_path / f"{stem}_marker_api_trace.csv").write_text(
+        "Domain,Function,Thread_Id,Start_Timestamp,End_Timestamp\nMARKER_CORE_API,frame,7,4000,9000\n"
+    )
+    (tmp_path / f"{stem}_hip_api_trace.csv").write_bytes(b"\0" * 100)
+    add_times(tmp_path, folder)
+    trace, report = read_recording([recording])
+    assert (list(trace.kernels.duration), report.dropped) == ([2000], 1)
+    assert [trace.labels[name] for name in trace.ranges.name] == ["frame"]
+    assert trace.kernels.start[0] - trace.ranges.start[0] == 1000
+    assert report.warnings[0].startswith("rocprofv3's file: left out 1 record")
+
+
+def test_a_recording_of_version_1_still_reads():
+    """Of `frames_hip 3` under `profile`, on the stand-in."""
+    trace, report = read_recording([Path(__file__).parent / "samples/standin_hip_v1.gwrec"])
+    assert (len(trace.kernels), len(trace.copies), report.devices) == (18, 2, (CARD,))
+    assert (set(trace.kernels.dynamic_shared), report.warnings) == ({0}, ())
+    assert set(trace.kernels.asked_block[:, 0]) == {32, 64, 128, 256}
 
 
 def test_the_limit_on_launches_holds_for_rocprofv3s_too(hip):

@@ -45,7 +45,10 @@ def command(output: Path | None) -> None:
     out = console()
     folder = output or new_folder(Path("gridwright-demo"))
     found = {ability.name: ability.found for ability in survey()}
-    amd = {device.architecture for device in visible_devices() if device.vendor == "amd"}
+    devices = visible_devices()
+    # With cards of both vendors, AMD's is used only if there is a compiler for it.
+    on_amd = found["hipcc"] or all(device.vendor == "amd" for device in devices)
+    amd = {device.architecture for device in devices if on_amd and device.vendor == "amd"}
     if missing := [name for name in _NEEDED["hipcc" if amd else "nvcc"] if not found[name]]:
         say(out, f"This is a replay, since this machine has no {' and no '.join(missing)}.", "bold")
         result = _replay(out, folder)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gridwright.errors import GridwrightError
 from gridwright.running.probe import probe_library
 from gridwright.vendors.cuda import driver_version, find_cupti
-from gridwright.vendors.hip import find_rocm_tool, has_runtime
+from gridwright.vendors.hip import find_rocm_tool, why_no_devices
 from gridwright.vendors.visible import visible_devices
 
 UNTRIED_ON_AMD = "gridwright has not yet run on AMD hardware, only on a stand-in for it"
@@ -75,13 +75,8 @@ def _gpu() -> Ability:
     ]
     if driver_version():
         remedy = "The driver shows no card. Check CUDA_VISIBLE_DEVICES and your job's allocation."
-    elif has_runtime():
-        remedy = (
-            "HIP shows no card. Check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, your job's "
-            "allocation, and that you may open /dev/kfd."
-        )
     else:
-        remedy = (
+        remedy = why_no_devices() or (
             "No driver was found. Use a GPU node; in a container, add --gpus all or --nv. "
             "For AMD, load ROCm or set ROCM_PATH."
         )

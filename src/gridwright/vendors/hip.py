@@ -23,10 +23,22 @@ _NAME_BYTES = 256
 _ARCHITECTURE = re.compile(rb"gfx[^:\0]*")  # without its flags, as in gfx90a:sramecc+:xnack-
 
 _RUNTIMES = ("libamdhip64.so", *(f"libamdhip64.so.{major}" for major in (7, 6, 5)))
+_NO_CARD = (
+    "HIP shows no card. Check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, your job's "
+    "allocation, and that you may open /dev/kfd."
+)
 
 
-def has_runtime() -> bool:
-    return _runtime() is not None
+def why_no_devices() -> str | None:
+    """The cause and the next step. None if this machine has no HIP runtime at all."""
+    if _runtime():
+        return _NO_CARD
+    for path in _installed_runtimes():
+        try:
+            ctypes.CDLL(str(path))
+        except OSError as error:
+            return f"HIP does not load: {error}. Put {path.parent} on LD_LIBRARY_PATH."
+    return None
 
 
 def visible_devices() -> list[Device]:
@@ -53,9 +65,13 @@ def _roots(environment: Mapping[str, str]) -> Iterator[Path]:
     yield Path("/opt/rocm")
 
 
+def _installed_runtimes() -> list[Path]:
+    paths = (root / "lib" / name for root in _roots(os.environ) for name in _RUNTIMES)
+    return [path for path in paths if os.access(path, os.R_OK)]
+
+
 def _runtime() -> ctypes.CDLL | None:
-    installed = (root / "lib" / name for root in _roots(os.environ) for name in _RUNTIMES)
-    for name in (*_RUNTIMES, *installed):
+    for name in (*_RUNTIMES, *_installed_runtimes()):
         with suppress(OSError):
             return ctypes.CDLL(str(name))
     return None

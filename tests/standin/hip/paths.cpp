@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <fstream>
 #include <map>
 #include <string>
 
@@ -92,6 +93,21 @@ Result add_attribute(int id, Dim value) {
   return kSuccess;
 }
 
+// As code that was compiled at run time. It is kept in $CODE_FILE, for the test to see.
+Result launch_from_heap() {
+  static auto* bundle = new Bundle;
+  bundle->image = kImage;
+  std::ofstream(getenv("CODE_FILE")).write(reinterpret_cast<char*>(bundle), sizeof *bundle);
+  return launch(work_in(bundle));
+}
+
+Result launch_from_file() {
+  Function function;
+  hipModuleLoad(&module, getenv("CODE_FILE"));
+  hipModuleGetFunction(&function, module, "_Z4workv");
+  return launch(function);
+}
+
 Result run_graph() {
   Graph graph;
   GraphExec exec;
@@ -114,6 +130,8 @@ const std::map<std::string, Result (*)()> kSteps{
     STEP("spt", launch(kWork, hipLaunchKernel_spt)),
     STEP("ext", hipExtLaunchKernel(kWork, kGrid, kBlock, arguments, 0, {}, events, events + 1, 0)),
     STEP("module", launch(work_in())),
+    STEP("heap", launch_from_heap()),
+    STEP("file", launch_from_file()),
     STEP("work-items", launch_work_items(512)),
     STEP("partial", launch_work_items(500)),
     STEP("tiny", launch_work_items(100)),

@@ -222,7 +222,12 @@ Result hipDeviceReset() { API(free_everything(), kSuccess); }
 // Code
 
 Result hipModuleLoadData(Module* module, const void* image) {
-  API(cuModuleLoadData(module, image));
+  const bool bundled = *static_cast<const char*>(image) == Bundle{}.magic[0];
+  API(cuModuleLoadData(module, bundled ? &static_cast<const Bundle*>(image)->image : image));
+}
+// Whatever the file holds, the module has the kernels that were registered.
+Result hipModuleLoad(Module* module, const char*) {
+  API(cuModuleLoadData(module, registered().begin()->second.binary));
 }
 Result hipModuleUnload(Module module) { API(cuModuleUnload(module)); }
 Result hipModuleGetFunction(Function* found, Module module, const char* symbol) {

@@ -9,6 +9,15 @@ namespace standin {
 constexpr Result kLaunchFailure = 719;
 constexpr int kToDevice = 1, kToHost = 2;
 
+// Clang's offload bundle, with one entry.
+struct Bundle {
+  char magic[24] = {'_', '_', 'C', 'L', 'A', 'N', 'G', '_', 'O', 'F', 'F', 'L',
+                    'O', 'A', 'D', '_', 'B', 'U', 'N', 'D', 'L', 'E', '_', '_'};
+  uint64_t entries = 1, offset = 64, bytes = sizeof(Image), name_bytes = 8;
+  char name[8] = "gfx90a";
+  Image image{};
+};
+
 #define SHAPE unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz
 
 extern "C" {
@@ -24,6 +33,7 @@ Result hipSetDevice(int);
 Result hipDeviceSynchronize();
 Result hipDeviceReset();
 Result hipModuleLoadData(Module*, const void*);
+Result hipModuleLoad(Module*, const char*);
 Result hipModuleUnload(Module);
 Result hipModuleGetFunction(Function*, Module, const char*);
 Result hipLaunchKernel(const void*, Dim, Dim, void**, size_t, Stream);
