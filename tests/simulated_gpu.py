@@ -50,6 +50,7 @@ class Kernel:
     dynamic_shared: int = 0
     pinned: str = ""
     with_previous: bool = False  # starts at the same moment as the kernel before it
+    absent_from: range = range(0)  # the starts, counted from 1, that never launch it
 
 
 def per_element(name, items, block=64, grid=None, **more):
@@ -87,7 +88,10 @@ class SimulatedGpu:
     seconds_a_ns: float = 1e-8  # stretches the virtual clock
     start_up: float = 0.5
     zones_work: bool = True
+    zones_fail_from: float = math.inf  # the first start whose zones go unchecked
+    flakiness: float = 0.0  # the chance that a start with rules crashes for no reason
     device: Device = DEVICE
+    launch_limit: int | None = None
     now: float = 0.0
     starts: list = field(default_factory=list)
     recordings: dict = field(default_factory=dict)
@@ -101,17 +105,21 @@ class SimulatedGpu:
         kernels = self.programs[start.job.argv[-1]]
         random = np.random.default_rng(len(self.starts))
         rows, results, matched, refusals, total = self._launch(kernels, schedule, random)
-        self.recordings[folder] = self._trace(kernels, rows)
+        self.recordings[folder] = self._trace(kernels, rows[: self.launch_limit])
         seconds = self.start_up + total * self.seconds_a_ns
         seen = {result for _, result in results}
+        if self.flakiness and schedule.rules and random.random() < self.flakiness:
+            seen.add("crash")
+        zones_work = self.zones_work and len(self.starts) < self.zones_fail_from
         probe = ProbeReport(
             processes=1,
+            complete=self.launch_limit is None,
             devices=(self.device,),
             kernels=self._facts(kernels) if schedule.tracing is not Tracing.OFF else (),
             matched=tuple(matched[number] for number in range(len(schedule.rules))),
             refusals=tuple(refusals),
-            overruns=int(schedule.guard and self.zones_work and "overrun" in seen),
-            zones_unchecked=int(schedule.guard and not self.zones_work),
+            overruns=int(schedule.guard and zones_work and "overrun" in seen),
+            zones_unchecked=int(schedule.guard and not zones_work),
         )
         if "hang" in seen or seconds > (start.timeout or math.inf):
             self.now += start.timeout
@@ -123,9 +131,15 @@ class SimulatedGpu:
             )
         wrong = {name for name, result in results if result == "wrong"}
         printed = "\n".join(f"{k.name} sum {7 + (k.name in wrong)}" for k in kernels if k.printed)
-        value = total * math.exp(random.normal(0, self.noise))
+        value = max(total, 1) * math.exp(random.normal(0, self.noise))
         status = Status.REFUSED if refusals else Status.OK
         return Outcome(status, seconds, value, evidence=(Source("output", printed),), probe=probe)
+
+    def harmed(self, program, rules):
+        """The kernels of a program that go wrong under a plan's rules, seen or not."""
+        schedule = Schedule(tuple(rule.for_probe(None) for rule in rules))
+        results = self._launch(program, schedule, np.random.default_rng(0))[1]
+        return {name for name, result in results if result != "right"}
 
     def _launch(self, kernels, schedule, random):
         rows, results, refusals = [], set(), {}
@@ -134,6 +148,8 @@ class SimulatedGpu:
         jitter = iter(np.exp(random.normal(0, self.noise, self.frames * len(kernels))).tolist())
         for frame in range(self.frames):
             for number, kernel in enumerate(kernels):
+                if len(self.starts) in kernel.absent_from:
+                    continue
                 own = dim(kernel.grid(frame) if callable(kernel.grid) else kernel.grid)
                 asked = own, dim(kernel.block)
                 index = _matching_rule(schedule, kernel.name, *asked)

@@ -19,6 +19,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import LaunchSpec
 from gridwright.formats.plan import resize
 from gridwright.formats.result import Launch
+from gridwright.running.outcome import Status
 from gridwright.tuning.journal import Blame, Trial, read_journal
 
 ITEMS = 1 << 18
@@ -256,6 +257,19 @@ def test_the_user_can_choose_exclude_and_declare(tmp_path):
     assert set(tuned.choice.launches) == {"a", "c"}
     assert kernels["c"].after.block == 128
     assert kernels["b"].reason == "excluded"
+
+
+def test_a_declared_class_that_shared_memory_overrules_says_so(tmp_path):
+    staged = per_event("staged", 100, dynamic_shared=512)
+    kernels, _ = tuned_kernels(tmp_path, staged, spec=LaunchSpec(classes={"staged": "block"}))
+    assert "dynamic shared memory" in kernels["staged"].reason
+
+
+def test_slow_is_not_hung_where_the_recording_was_cut(tmp_path):
+    long = strided(time=lambda g, b: 1e8 * RESIDENT / running(g, b))
+    gpu = SimulatedGpu({"main": [long]}, seconds_a_ns=1e-9, frames=200, launch_limit=10)
+    _, trials = tune(gpu, tmp_path, starts=1)
+    assert Status.TIMED_OUT not in {trial.outcome.status for trial in trials.done}
 
 
 def test_a_pattern_that_names_no_kernel_is_an_error(tmp_path):

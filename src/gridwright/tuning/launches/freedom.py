@@ -18,6 +18,7 @@ from gridwright.tuning.launches.units import Unit
 from gridwright.vendors.device import Device, Dim
 
 BLOCKS_PER_MULTIPROCESSOR = (1, 2, 3, 4, 6, 8, 16, 32)
+TIED_TO_BLOCK = "its dynamic shared memory ties it to its block"
 _WIDTHS = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 # Beyond this many times what the card holds at once, more threads change little but the cost.
 _MOST_WAVES = 8
@@ -50,6 +51,8 @@ class Freedom:
             return cls.fixed(unit, "declared fixed")
         resizable = launch_class != "grid" and not unit.dynamic_shared
         strides = launch_class in ("free", "grid")
+        if not resizable and not strides:
+            return cls.fixed(unit, TIED_TO_BLOCK)
         return cls(
             smallest=(min(unit.block[0], device.warp_size), 1, 1) if resizable else unit.block,
             widest=unit.facts.max_threads if resizable else unit.block[0],

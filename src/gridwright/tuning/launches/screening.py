@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from gridwright.running.outcome import Outcome, Status
 from gridwright.tuning.culprits import bisect
 from gridwright.tuning.journal import Trial
+from gridwright.tuning.launches.examination import Examination
 from gridwright.tuning.launches.freedom import Freedom
-from gridwright.tuning.launches.questions import Answer, Asking, Examination, Question, Test
+from gridwright.tuning.launches.questions import NO_SLOWER, Answer, Asking, Question, Test
+from gridwright.tuning.launches.shapes import grows
 from gridwright.tuning.launches.subject import Subject, held
 from gridwright.tuning.launches.units import Unit, mean_durations
 from gridwright.tuning.trials import OutOfTimeError
@@ -17,8 +19,6 @@ from gridwright.tuning.trials import OutOfTimeError
 _EVEN_ODDS = 0.45
 _WEIGHT_OF_FIRST_GUESS = 4
 _STARTS_A_UNIT = 3
-# With a fraction of its blocks, a kernel that strides cannot be this fast.
-_NO_SLOWER = 1.2
 
 
 def screen(subject: Subject, units: Sequence[Unit], *, may_grow: bool) -> dict[Unit, Freedom]:
@@ -85,6 +85,8 @@ class _Screening:
             if rule in refused:
                 self._trials.blame(trial, unit.name)
                 self._answer(unit, Answer(False, failure=Outcome(Status.REFUSED, 0)))
+            elif probe.zones_unchecked and grows(unit, changes[unit], self._subject.device):
+                self._answer(unit, Answer(False))  # it may have overrun unseen
             else:
                 applied = probe.matched[rule] > 0
                 self._answer(unit, Answer(applied, slowdown, applied=applied))
@@ -96,7 +98,7 @@ class _Screening:
             return False
         dropped = False
         for unit, slowdown in self._slowdowns(batch, failed).items():
-            if self.questions[unit].test is Test.FEWER_BLOCKS and slowdown < _NO_SLOWER:
+            if self.questions[unit].test is Test.FEWER_BLOCKS and slowdown < NO_SLOWER:
                 self._trials.blame(failed, unit.name)
                 self._answer(unit, Answer(False, failure=failed.outcome), surprise=False)
                 dropped = True

@@ -73,3 +73,16 @@ def at_most(grid: Dim, axes: Sequence[int], block: Dim | None = None) -> Sizes:
     """Cap the grid on these axes, and leave the others to follow the program."""
     x, y, z = (grid[axis] if axis in axes else LARGEST_GRID[axis] for axis in AXES)
     return Sizes(block, GridMode.AT_MOST, (x, y, z))
+
+
+def small_block(block: Dim, squeeze: int, warp: int) -> Dim:
+    """The block halved to about 1/squeeze of it, last axis first, while it stays whole warps."""
+    least = max(warp, math.prod(block) // squeeze)
+    if block[1:] == (1, 1) and block[0] > warp:
+        return max(1 << least.bit_length() - 1, warp), 1, 1
+    for axis in (2, 1, 0):
+        while block[axis] % 2 == 0 and math.prod(block) >= 2 * least:
+            if math.prod(block) // 2 % warp:
+                break
+            block = with_axis(block, axis, block[axis] // 2)
+    return block

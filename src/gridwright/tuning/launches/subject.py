@@ -21,6 +21,7 @@ from gridwright.vendors.device import Device
 
 # Enough to tune by, and it keeps a long program's recordings to tens of megabytes each.
 _LAUNCH_LIMIT = 400_000
+_LEAST_RECORDED_SHARE = 0.01
 _STARTS_FOR_A_BASELINE_RUN = 14
 _MOST_BASELINE_RUNS = 3
 
@@ -52,9 +53,18 @@ class Subject:
             self.watch_faults,
             _LAUNCH_LIMIT,
         )
-        start = self.baseline.start(schedule, extra_seconds)
+        start = self.baseline.start(schedule, extra_seconds / self._recorded_share)
         changes = {unit: rule.steps for unit, rule in rules.items()}
         return self.trials.run(self.explain(stage, "", changes), start, self.baseline.check)
+
+    @property
+    def _recorded_share(self) -> float:
+        """Of a start. Delays are reckoned from the recording, which the launch limit may cut."""
+        if self.recorded.outcome.probe.complete:
+            return 1.0
+        kernels = self.traces[0].kernels
+        span = max(int(kernels.end.max() - kernels.start.min()), 1) / 1e9
+        return min(max(span / self.seconds, _LEAST_RECORDED_SHARE), 1.0)
 
     def explain(self, stage: str, note: str, changes: Mapping[Unit, Sequence[Sizes]]) -> Purpose:
         launches = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridwright.analysis.labels import rows_by
+from gridwright.analysis.labels import distinct_rows, rows_by
 from gridwright.formats.result import Launch, plain_size
 from gridwright.formats.schedule import Match
 from gridwright.trace.model import UNKNOWN, Ints, Trace
@@ -16,7 +16,6 @@ from gridwright.vendors.device import Dim
 from gridwright.vendors.names import short_names
 
 _MOST_FIXED_SHAPES = 8
-_HASH_STEP = np.int64(0x1F3779B97F4A7C15)
 
 Shape = tuple[str, Dim, Dim]  # symbol, block, grid
 
@@ -111,11 +110,9 @@ def mean_durations(trace: Trace, units: Sequence[Unit]) -> dict[Unit, float]:
 
 def _rows_by_shape(trace: Trace) -> dict[Shape, Ints]:
     kernels = trace.kernels
-    key = kernels.symbol.copy()
-    for column in (*kernels.asked_block.T, *kernels.asked_grid.T):
-        key = key * _HASH_STEP + column
+    _, shape = distinct_rows(kernels.symbol, *kernels.asked_block.T, *kernels.asked_grid.T)
     shapes = {}
-    for _, rows in rows_by(np.unique(key, return_inverse=True)[1]):
+    for _, rows in rows_by(shape):
         symbol, block, grid = (
             column[rows[0]] for column in (kernels.symbol, kernels.asked_block, kernels.asked_grid)
         )
