@@ -39,6 +39,7 @@ TRUTHS = {
     "fixed_tile": untouched("past the end", "changed the output"),
     "bounded": lambda kernel, size: kernel["after"] and size["block"] <= 128,
     "tree_sum": lambda kernel, size: kernel["after"] and size["block"].bit_count() == 1,
+    "partial_sums": lambda kernel, size: size["grid"] == kernel["before"]["grid"],
     "random_streams": lambda kernel, size: threads(size) == threads(kernel["before"]),
     "homemade_barrier": untouched("hung"),
     "cooperative": untouched("cooperative"),

@@ -11,6 +11,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <vector>
 
 using u32 = unsigned;
@@ -20,6 +21,7 @@ using u64 = unsigned long long;
 #define STRIDE(i, n) for (u32 i = THREAD; i < (n); i += gridDim.x * blockDim.x)
 
 constexpr u32 kTile = 128, kEvents = 512, kMostItems = 16384 * 1024, kWidth = 1000;
+constexpr u32 kSlots = 20000;
 
 __host__ __device__ inline u32 churn(u32 x, int rounds = 48) {
   for (int i = 0; i < rounds; ++i) x = (x ^ (x >> 15)) * 0x2c1b3c6du + 1;
@@ -105,6 +107,19 @@ __global__ void tree_sum(u32* out, u32 n) {
   if (threadIdx.x == 0) atomicAdd(out, sums[0]);
 }
 
+// The host adds up a slot for each block that it launched. With fewer blocks, the slots left over
+// are zero only because new memory happens to be.
+__global__ void partial_sums(u32* slots, u32 n) {
+  __shared__ u32 total;
+  if (threadIdx.x == 0) total = 0;
+  __syncthreads();
+  u32 sum = 0;
+  STRIDE(i, n) sum += churn(i);
+  atomicAdd(&total, sum);
+  __syncthreads();
+  if (threadIdx.x == 0) slots[blockIdx.x] = total;
+}
+
 // A random stream a thread: every size gives valid numbers, but other ones.
 __global__ void random_streams(u32* out, u32 n) {
   u32 state = THREAD;
@@ -163,6 +178,8 @@ int main(int argc, char** argv) {
   RESULT(block_scratch, n); RESULT(thread_scratch, n); RESULT(fixed_tile, n); RESULT(bounded, n);
   RESULT(tree_sum, 1); RESULT(random_streams, n); RESULT(homemade_barrier, n); RESULT(cooperative, n);
   u32 *unprinted_out = zeros(n), *per_block = zeros(24), *per_thread = zeros(24 * 128);
+  u32* slots;
+  cudaMalloc(&slots, kSlots * sizeof(u32));
   u32* arrived = zeros(frames + 1);
   void* cooperative_arguments[] = {&cooperative_out, &n};
 
@@ -182,6 +199,7 @@ int main(int argc, char** argv) {
     fixed_tile<<<n / kTile, kTile>>>(fixed_tile_out);
     bounded<<<24, 64>>>(bounded_out, n);
     tree_sum<<<24, 128>>>(tree_sum_out, n);
+    partial_sums<<<kSlots, 256>>>(slots, n);
     random_streams<<<64, 128>>>(random_streams_out, n);
     homemade_barrier<<<32, 128>>>(homemade_barrier_out, n, arrived, frame);
     cudaLaunchCooperativeKernel((void*)cooperative, 64, 128, cooperative_arguments);
@@ -198,5 +216,8 @@ int main(int argc, char** argv) {
     for (u32 value : host) sum = sum * 31 + value;
     std::printf("%s %016llx\n", array.name, sum);
   }
+  std::vector<u32> partial(kSlots);
+  cudaMemcpy(partial.data(), slots, kSlots * sizeof(u32), cudaMemcpyDeviceToHost);
+  std::printf("partial_sums %u\n", std::accumulate(partial.begin(), partial.end(), 0u));
   std::printf("ms per frame %.4f\n", took.count() / (frames > 1 ? frames - 1 : 1));
 }

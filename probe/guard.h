@@ -38,6 +38,9 @@ class Guard {
     driver_.current_context(&context);
     const Zone zone{allocation, offset, bytes, context};
     const auto fill = [&](Stream aside) {
+      if (session_.schedule.poison && offset <= kLargestPoisoned) {
+        driver_.fill(allocation, kPoison, offset, aside);
+      }
       return driver_.fill(zone.address(), kZoneMark, bytes, aside);
     };
     if (run_aside(fill)) {

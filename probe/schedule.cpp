@@ -90,7 +90,9 @@ void read_options(Fields& fields, Schedule& schedule) {
   fields.require(fields.word() == "gridwright-schedule", "not a schedule");
   fields.require(fields.word() == "1", "a schedule of another version");
   schedule.tracing = fields.choice<Tracing>({"off", "kernels", "full"});
-  schedule.guard = fields.number(0, 1);
+  const auto marking = fields.number(0, 2);  // nothing, zones, or zones and poison
+  schedule.guard = marking > 0;
+  schedule.poison = marking > 1;
   schedule.watch_faults = fields.number(0, 1);
   schedule.launch_limit = fields.number(0);
 }

@@ -33,6 +33,7 @@ struct Rule {
 struct Schedule {
   Tracing tracing = Tracing::off;
   bool guard = false;
+  bool poison = false;
   bool watch_faults = false;
   uint64_t launch_limit = 0;
   std::vector<std::string> libraries;  // where a vendor's tracing library may be

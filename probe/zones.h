@@ -13,6 +13,10 @@ namespace gridwright {
 
 constexpr size_t kZoneBytes = 64 << 10;
 constexpr unsigned char kZoneMark = 0xa5;
+// A huge number in every type, so that a slot which nothing wrote spoils a sum.
+constexpr unsigned char kPoison = 0x7f;
+// Scratch arrays are small, and filling managed memory would move all of it to the device.
+constexpr size_t kLargestPoisoned = 64 << 20;
 
 struct Zone {
   uint64_t allocation;

@@ -39,3 +39,9 @@ def test_the_program_is_not_offered_the_zone(paths):
 
 def test_there_are_no_zones_unless_asked_for(paths):
     assert zones(paths("malloc write-past free pitch async managed").report) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("poison", "last"), [(False, "00"), (True, "7f")])
+def test_poison_fills_a_new_allocation_up_to_its_zone(paths, poison, last):
+    run = paths("malloc read-last", guard=True, poison=poison)
+    assert (run.lines, zones(run.report)) == ([f"last {last}"], (1, 0, 0))

@@ -336,6 +336,12 @@ const std::map<std::string, void (*)()> kGpuSteps = {
        cuMemGetAddressRange_v2(&allocation, &allocated, allocation + 1);
        std::printf("size %zu\n", allocated);
      }},
+    {"read-last",
+     [] {
+       unsigned char last;
+       cuMemcpyDtoH_v2(&last, allocation + allocated - 1, 1);
+       std::printf("last %02x\n", last);
+     }},
     {"write-last", [] { write_at(allocated - 1); }},
     {"write-past", [] { write_at(allocated); }},
     {"free", [] { require(cuMemFree_v2(allocation)); }},

@@ -72,6 +72,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     guard: bool = False  # put a marked zone behind each device allocation, and check it
     watch_faults: bool = False  # note GPU errors that the program is handed
     launch_limit: int = 5_000_000  # tracing stops, and says so, after this many in a process
+    poison: bool = False  # with `guard`: fill new allocations with junk in place of zeros
 
 
 _ANY = "*"
@@ -83,7 +84,8 @@ _MOST_REPEATS = 100
 def schedule_text(schedule: Schedule, libraries: Sequence[Path] = ()) -> str:
     """The schedule as probe/schedule.cpp reads it, with the tracing libraries that it may load."""
     limit = _count(schedule.launch_limit, "the launch limit")
-    switches = f"{schedule.guard:d} {schedule.watch_faults:d}"
+    marking = schedule.guard * (1 + schedule.poison)
+    switches = f"{marking} {schedule.watch_faults:d}"
     lines = [f"gridwright-schedule 1 {schedule.tracing} {switches} {limit}"]
     lines += [f"library {_text(str(path))}" for path in libraries]
     first_users: dict[int, int] = {}  # the probe knows a clock by the first rule that uses it

@@ -10,6 +10,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job
 from gridwright.formats.schedule import Rule, Schedule, Sizes, Tracing
 from gridwright.running.attachment import why_no_kernels
+from gridwright.running.checking.check import OutputCheck
 from gridwright.running.start import Start
 from gridwright.trace.model import Trace
 from gridwright.tuning.baseline import Baseline, learn_baseline, run_untuned
@@ -37,6 +38,7 @@ class Subject:
     device: Device
     seconds: float  # that a start takes
     watch_faults: bool
+    poison: bool  # new allocations are filled with junk
     no_zones: str  # why marked zones cannot be trusted with this program; empty if they can
 
     def run(self, stage: str, rules: Mapping[Unit, Rule], extra_seconds: float = 0.0) -> Trial:
@@ -52,6 +54,7 @@ class Subject:
             not self.no_zones,
             self.watch_faults,
             _LAUNCH_LIMIT,
+            self.poison,
         )
         start = self.baseline.start(schedule, extra_seconds / self._recorded_share)
         changes = {unit: rule.steps for unit, rule in rules.items()}
@@ -91,14 +94,17 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
     traces = [trials.recording(recorded)]
     device = _device_used(job, recorded, traces[0])
 
-    marked = Start(job, replace(tracing, guard=True, watch_faults=True), limit)
-    guarded = trials.run(replace(purpose, note="with marked zones"), marked, None)
+    # One more start is certain to follow.
+    affordable = trials.affordable(_MOST_BASELINE_RUNS * _STARTS_FOR_A_BASELINE_RUN + 1) - 1
+    for _ in range(1, affordable // _STARTS_FOR_A_BASELINE_RUN):
+        plain.append(run_untuned(trials, plain[0].purpose, Start(job, None, timeout or limit)))
+
+    check = learn_baseline(job, plain, [recorded]).check
+    marked = replace(tracing, guard=True, watch_faults=True)
+    guarded, poison = _run_marked(trials, purpose, job, marked, limit, check)
     probe = guarded.outcome.probe
     if guarded.outcome.ok or probe.faults:
         traces.append(trials.recording(guarded))
-    affordable = trials.affordable(_MOST_BASELINE_RUNS * _STARTS_FOR_A_BASELINE_RUN)
-    for _ in range(1, affordable // _STARTS_FOR_A_BASELINE_RUN):
-        plain.append(run_untuned(trials, plain[0].purpose, Start(job, None, timeout or limit)))
 
     traced = [trial for trial in (recorded, guarded) if trial.outcome.ok]
     return Subject(
@@ -111,8 +117,25 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
         device=device,
         seconds=statistics.fmean(trial.outcome.seconds for trial in traced),
         watch_faults=not probe.faults,
+        poison=poison,
         no_zones=_why_no_zones(guarded),
     )
+
+
+def _run_marked(
+    trials: Trials, purpose: Purpose, job: Job, marked: Schedule, limit: float, check: OutputCheck
+) -> tuple[Trial, bool]:
+    """The untuned run with marked zones, and whether the program can bear poison.
+
+    New device memory happens to be zero, which would hide that a smaller grid leaves some of an
+    array of partial sums unwritten. Poison shows it, unless the program relies on those zeros.
+    """
+    start = Start(job, replace(marked, poison=True), limit)
+    trial = trials.run(replace(purpose, note="with marked zones and poison"), start, None)
+    if trial.outcome.ok and not check.difference(trial.outcome.evidence):
+        return trial, True
+    start = Start(job, marked, limit)
+    return trials.run(replace(purpose, note="with marked zones"), start, None), False
 
 
 def _device_used(job: Job, recorded: Trial, trace: Trace) -> Device:
