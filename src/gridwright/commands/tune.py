@@ -22,6 +22,7 @@ from gridwright.output.terminal import console, warn
 from gridwright.output.tuning import show_result
 from gridwright.running.attachment import NO_GPU
 from gridwright.running.folder import new_folder
+from gridwright.running.launchers import find_launchers
 from gridwright.running.placement import Placement
 from gridwright.running.probe import probe_library
 from gridwright.running.process import find_program
@@ -136,7 +137,7 @@ def _study(
     if not study.knobs and study.launches is None:
         raise GridwrightError(f"{study.name}: nothing to tune. Add [knobs.NAME], or [launches]")
     if study.needs_probe:
-        _require_gpu(study.command, placement)
+        _require_gpu(study.command, str(study.folder), placement)
 
     def tune(folder: Path) -> Result:
         with Progress() as progress:
@@ -145,10 +146,10 @@ def _study(
     return tune
 
 
-def _require_gpu(argv: tuple[str, ...], placement: Placement) -> None:
+def _require_gpu(argv: tuple[str, ...], cwd: str, placement: Placement) -> None:
     if placement.scheduler:
         return
-    if not visible_devices():
+    if not (visible_devices() or find_launchers(argv, cwd).reach_other_nodes):
         raise GridwrightError(f"cannot tune the launches of {argv[0]}: {NO_GPU}")
     probe_library()
 
@@ -161,7 +162,7 @@ def _live(
     job = job_of(program, options["objective"], options["maximize"])
     for argv in filter(None, (options["validate"], options["short"])):
         find_program(argv[0])
-    _require_gpu(program, effort.placement)
+    _require_gpu(program, ".", effort.placement)
     check = CheckSpec(
         options["check"],
         options["check_file"],

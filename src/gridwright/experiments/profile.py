@@ -15,6 +15,7 @@ from gridwright.formats.schedule import Schedule, Tracing
 from gridwright.running.attachment import why_no_kernels
 from gridwright.running.folder import held, new_folder
 from gridwright.running.foreground import run_in_foreground
+from gridwright.running.forwarding import forwarded
 from gridwright.running.probe import probe_environment, probe_library
 from gridwright.running.process import find_program
 from gridwright.running.rocprof import timed
@@ -65,8 +66,9 @@ def _record(argv: Sequence[str], folder: Path) -> str | None:
     schedule = Schedule(tracing=Tracing.FULL)
     environment = probe_environment(schedule, folder, os.environ)
     scaffolding = set(folder.iterdir()) - before
+    launched, environment = forwarded(argv, environment)
     try:
-        with timed(argv, schedule, folder, environment) as wrapped:
+        with timed(launched, schedule, folder, environment) as wrapped:
             status = run_in_foreground(wrapped, environment)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # from here on, Ctrl-C is for gridwright

@@ -1,5 +1,6 @@
 """Explains a recording that has no kernels in it."""
 
+from gridwright.running.launchers import find_launchers
 from gridwright.trace.model import Trace
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.vendors.visible import visible_devices
@@ -12,6 +13,12 @@ def why_no_kernels(program: str, probe: ProbeReport, trace: Trace) -> str | None
     if len(trace.kernels):
         return None
     if not probe.processes:
+        if find_launchers([program]).reach_other_nodes:
+            return (
+                f"the probe never attached: the ranks of {program} did not use a GPU, or cannot "
+                "see gridwright's installation and the folder for the results. Put both on a file "
+                "system that the nodes share"
+            )
         if not visible_devices():
             return f"{program} launched no kernels: {NO_GPU}"
         return (

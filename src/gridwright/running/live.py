@@ -21,6 +21,7 @@ from gridwright.running.objective import find_matches, read_objective, read_stea
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.probe import probe_environment
 from gridwright.running.process import Command, Finished, changed_environment, run_process
+from gridwright.running.ranks import launching
 from gridwright.running.rocprof import timed
 from gridwright.running.start import Start
 from gridwright.running.watch import Watch
@@ -127,9 +128,13 @@ class _Run:
         patterns.append(job.objective.warm_up.end if job.objective.warm_up else None)
         timeout = min(self.start.timeout or math.inf, limit or math.inf, self._time_left())
         kept = [pattern for pattern in patterns if pattern]
-        with timed(argv, schedule, folder, environment) as wrapped:
-            command = Command(wrapped, environment, job.cwd, job.stdin, self.backups)
-            return run_process(command, timeout if timeout < math.inf else None, kept, watch)
+        with launching(argv, environment, job.cwd, variables) as launch:
+            with timed(launch.argv, schedule, folder, launch.environment) as wrapped:
+                command = Command(wrapped, launch.environment, job.cwd, job.stdin, self.backups)
+                finished = run_process(
+                    command, timeout if timeout < math.inf else None, kept, watch
+                )
+            return launch.tidied(finished)
 
     def _time_left(self) -> float:
         return self.deadline - time.monotonic()

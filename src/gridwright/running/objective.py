@@ -69,6 +69,10 @@ def _read_figure(objective: Objective, finished: Finished) -> float | None:
     if not values or (objective.reduce == "last" and numbers[-1] is None):
         return None
     value = _REDUCERS[objective.reduce](values)
+    if objective.reduce == "last" and finished.ranks and len(values) % finished.ranks == 0:
+        # Every rank has printed it, and the slowest decides.
+        is_rate = objective.warm_up.rate if objective.warm_up else objective.maximize
+        value = (min if is_rate else max)(values[-finished.ranks :])
     return value if 0 < value < math.inf else None
 
 

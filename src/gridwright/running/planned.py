@@ -1,5 +1,6 @@
 """Applies a plan to a program, after making sure that it is the plan's."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,8 @@ from gridwright.formats.plan import Entry, LaunchRule
 from gridwright.formats.schedule import Schedule
 from gridwright.running.binaries import other_binary
 from gridwright.running.foreground import run_in_foreground
+from gridwright.running.forwarding import forwarded
+from gridwright.running.launchers import Launcher, find_launchers
 from gridwright.running.probe import probe_environment
 from gridwright.running.process import changed_environment, find_program
 from gridwright.trace.probe_report import ProbeReport
@@ -41,15 +44,15 @@ def run_planned(
         return run_in_foreground(argv, changed_environment({}))
     if not force and all(problems := [_unfit(entry, argv) for entry in suited]):
         raise GridwrightError(f"{problems[0]}. {_NEXT_STEP}")
-    environment = changed_environment(_variables(suited, here, merged, warn))
+    variables = _variables(suited, here, merged, warn)
 
     rules = [(entry, rule) for entry in suited for rule in entry.rules]
     if not rules:
-        return run_in_foreground(argv, environment)
+        return run_in_foreground(*forwarded(argv, changed_environment(variables), also=variables))
     schedule = Schedule(
         tuple(r.for_probe(None if anywhere else e.architecture, any_file=force) for e, r in rules)
     )
-    status, probe = _run_probed(argv, environment, schedule)
+    status, probe = _run_probed(argv, variables, schedule)
     if not force and (mismatch := _mismatch(rules, probe, merged)):
         if not status:
             raise GridwrightError(f"{mismatch}. {_NEXT_STEP}")
@@ -62,7 +65,7 @@ def run_planned(
 
 def _architectures_in_reach(argv: Sequence[str]) -> list[str]:
     """Empty where it cannot be told: a launcher may yet take the program to a GPU."""
-    if any("_VISIBLE_DEVICES" in word for word in argv):
+    if any("_VISIBLE_DEVICES" in word for word in argv) or Launcher.SLURM in find_launchers(argv):
         return []
     return list(dict.fromkeys(device.architecture for device in visible_devices()))
 
@@ -90,10 +93,14 @@ def _variables(
 
 
 def _run_probed(
-    argv: Sequence[str], environment: Mapping[str, str], schedule: Schedule
+    argv: Sequence[str], variables: Mapping[str, str | None], schedule: Schedule
 ) -> tuple[int, ProbeReport]:
-    with tempfile.TemporaryDirectory(prefix="gridwright-", ignore_cleanup_errors=True) as name:
-        status = run_in_foreground(argv, probe_environment(schedule, Path(name), environment))
+    # Other nodes have a /tmp of their own, but they start the program in this folder.
+    places = (".", os.environ.get("HOME", "")) if find_launchers(argv).reach_other_nodes else ()
+    place = next((place for place in places if os.access(place, os.W_OK)), None)
+    with tempfile.TemporaryDirectory("", ".gridwright-", place, ignore_cleanup_errors=True) as name:
+        environment = probe_environment(schedule, Path(name), changed_environment(variables))
+        status = run_in_foreground(*forwarded(argv, environment, also=variables))
         return status, read_recording(list(Path(name).glob("*.gwrec")), len(schedule.rules))[1]
 
 

@@ -53,6 +53,7 @@ class Finished:
     peak_bytes: int = 0  # of host memory, in its largest process
     warm_up: float | None = None  # seconds until the watched line
     stopped: bool = False  # at that line, on purpose
+    ranks: int | None = None  # see `Launchers.ranks`
 
     @property
     def signal(self) -> int:

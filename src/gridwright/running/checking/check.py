@@ -78,7 +78,9 @@ class _SourceCheck:
             )
         # A file that came out the same each time holds no timings, whatever its labels say.
         timings = not (first.chosen or same_bytes)
-        self._reference = Reference(texts, figures, tolerance, spot_timings=timings)
+        self._reference = Reference(
+            texts, figures, tolerance, spot_timings=timings, unordered=first.unordered
+        )
         if first.chosen and self._reference.ignored():
             raise ProgramError(
                 f"the untuned program disagrees with itself: the check pattern matched "

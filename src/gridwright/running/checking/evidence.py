@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridwright.formats.job import Job
 from gridwright.running.checking.fields import SKIPPED
@@ -27,12 +28,20 @@ class Source(Struct, frozen=True, omit_defaults=True):
     text: str | None  # None where it is binary, or too long to hold
     digest: str = ""  # of a file's bytes
     chosen: bool = False  # the user picked these very values, so none is taken for a timing
+    unordered: bool = False  # several ranks printed it
 
 
 Evidence = tuple[Source, ...]
 
 
 def printed_evidence(job: Job, program: Finished, validation: Finished | None) -> list[Source]:
+    unordered = any(run.ranks for run in (program, validation) if run)
+    return [
+        replace(each, unordered=unordered) for each in _printed_sources(job, program, validation)
+    ]
+
+
+def _printed_sources(job: Job, program: Finished, validation: Finished | None) -> list[Source]:
     runs = [program] if validation is None else [program, validation]
     if not job.check.output:
         return []

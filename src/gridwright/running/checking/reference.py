@@ -68,8 +68,10 @@ class Reference:
         tolerance: float,
         *,
         spot_timings: bool,
+        unordered: bool = False,
     ) -> None:
         self._figures, self._tolerance, self._spot_timings = figures, tolerance, spot_timings
+        self._unordered = unordered
         runs = [self._by_shape(text) for text in texts]
         self._steady: dict[str, _Lines] = {}
         self._erratic: dict[str, None] = {}
@@ -126,6 +128,8 @@ class Reference:
         return rows
 
     def _learn(self, runs: list[list[Row]]) -> _Lines:
+        if self._unordered:
+            return self._expect(runs, any_order=True)
         as_printed = self._expect(runs, any_order=False)
         if len(runs[0]) == 1 or _is_exact(as_printed, runs[0]):
             return as_printed
