@@ -12,11 +12,18 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from simulated_study import SimulatedProgram, study_of, tune
 
+
+def only_a_matters(a, b):
+    return 0.8 if a == 4 else 1.0
+
+
 KNOBS = {"a": [1, 2, 4, 8], "b": [0, 1, 2]}
 CASES = {
     "knobs do nothing, 5% noise, 5% drift": (lambda *_: 1.0, 0.05, 0.05, {}),
     "the same, on 4 workloads": (lambda *_: 1.0, 0.05, 0.05, {"axes": {"size": [1, 2, 3, 4]}}),
     "one setting of 12 is 3% faster, 1% noise": (lambda *s: 1 / 1.03 ** (s == (4, 1)), 0.01, 0, {}),
+    "a gains 25% and b nothing, 1% noise": (only_a_matters, 0.01, 0, {}),
+    "the same, 5% noise": (only_a_matters, 0.05, 0, {}),
 }
 
 
@@ -36,6 +43,8 @@ def main():
             if more:
                 some = sum(any(map(is_faster, each.workloads.values())) for each in results)
                 line += f"; for any one workload in {some}"
+            if seconds is only_a_matters:
+                line += f"; b changed in {sum(each.knobs['b'] != 0 for each in results)}"
             print(f"{line}; {sum(each.starts for each in results) / count:.0f} starts", flush=True)
 
 

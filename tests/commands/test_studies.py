@@ -68,6 +68,16 @@ def test_a_study_is_tuned_resumed_and_applied(gridwright, study, tmp_path):
     assert ("18 events/s" in plain.stdout, "streams=4" in plain.stderr) == (True, True)
 
 
+def test_the_printed_command_works_from_where_it_was_printed(gridwright, study):
+    study("""
+        command = ["./app", "{streams}", "{{streams}}"]
+        objective = { pattern = '(\\d+) events/s', goal = "max" }
+        knobs.streams = { values = [1, 4], default = 1 }
+    """)
+    printed = gridwright("tune", "project/study.toml", "-o", "out").stdout
+    assert re.search(r"cd project && .* --plan /\S+ -- ./app 4 '{{streams}}'", printed)
+
+
 def test_each_kind_of_failure_is_recorded_and_none_wins(gridwright, study):
     text = re.sub("constraints.*|knobs.queues.*|workloads.big.*", "", STUDY)
     path = study(text.replace("[1, 4, 8]", "[1, 3, 5, 6, 7]"))

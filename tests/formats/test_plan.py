@@ -50,7 +50,7 @@ def test_folding_lists_changes_no_value(value):
         ('"cover"', '"cover", "grid": [8, 1, 1]', "has no effect"),
         ('"cover"', '"cover", "blok": [8, 1, 1]', "unknown field `blok`"),
         ('"cover"', '"cover", "block": [8, 1, 1]', "the key `block` is there twice"),
-        ('"cover"', "cover", "line 69 column"),
+        ('"cover"', "cover", "line 70 column"),
         ('"kernel": "krnl_Scan"', '"kernel": "krnl_Fit"', "an earlier rule has this name"),
         ('"sm_86"', '"gfx908"', "a second entry for gfx908"),
         ('"speedup": 1.5', '"speedup": NaN', "must be finite"),

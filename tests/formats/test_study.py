@@ -40,6 +40,15 @@ def job(study, **changes):
     [
         (COMMAND + "timeuot = 3\n" + KNOB, "timeuot: no such key. Did you mean timeout?"),
         (COMMAND + KNOB + "evn = 'X'", "knobs.n.evn: no such key. Did you mean env?"),
+        (COMMAND + KNOB + "timeout = 3", "knobs.n.timeout: .* belongs at the top of the file"),
+        (COMMAND + "goal = 'max'\n" + KNOB, r"goal: .* belongs under \[objective\]"),
+        (COMMAND + "check.pattern = ''\n" + KNOB, "check.pattern: an empty pattern"),
+        ('command = ["", "{n}"]\n' + KNOB, "command: its first word is empty"),
+        (COMMAND + f"knobs.n.values = [{2**63}]", "too large a number"),
+        (
+            COMMAND + "constraints = ['n < 9']\nknobs.n = { values = [1, 'auto'], default = 1 }",
+            "'n < 9' cannot be worked out for .*auto",
+        ),
         (KNOB, "command: this key is needed"),
         ('command = "./app 1"', "give a list of words"),
         ('command = ["a", "{nn}"]\n' + KNOB, "{nn} is no knob.*Did you mean n?"),

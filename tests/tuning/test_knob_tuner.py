@@ -2,13 +2,18 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from simulated_study import SimulatedProgram, study_of, trials_of, tune
 
-from gridwright.errors import ProgramError
+from gridwright.errors import GridwrightError, ProgramError
+from gridwright.formats.o2_export import o2_table
+from gridwright.formats.plan import Plan
 from gridwright.formats.result import Pair
+from gridwright.formats.study.reading import make_study
 from gridwright.running.outcome import Status
+from gridwright.running.plan_knobs import with_knobs
 from gridwright.stats import ratio_estimate
 from gridwright.tuning.confirm import Confirmation, among, combined
 from gridwright.tuning.effort import Effort
@@ -144,12 +149,66 @@ def test_noise_is_rarely_called_a_gain(folder):
     assert all(result.knobs == {"a": 0} for result in results if result.verdict == "no-gain")
 
 
+def test_a_knob_that_makes_no_difference_stays_at_its_default(folder):
+    study = study_of({"a": [1, 2], "idle": range(4), "small": [0, 1]})
+
+    def seconds(a, idle, small):
+        return 1 / a / 1.03**small
+
+    programs = (SimulatedProgram(seconds, 0.01, seed=seed) for seed in range(10))
+    answers = [tune(program, study, folder)[0].knobs for program in programs]
+    assert answers.count({"a": 2, "idle": 0, "small": 1}) >= 9
+
+
+def test_a_knob_stays_changed_where_its_default_fails_or_is_ruled_out(folder):
+    def seconds(a, b, c):
+        return Status.CRASHED if (a, b) == (2, 0) else 1 / a
+
+    study = study_of({"a": [1, 2], "b": [0, 1], "c": [1, 2]}, constraints=["c >= a"])
+    result, _ = tune(SimulatedProgram(seconds, 0.01), study, folder)
+    assert result.knobs == {"a": 2, "b": 1, "c": 2}
+
+
 def test_resuming_repeats_nothing_and_gives_the_same_answer(tmp_path):
     study = study_of(GRID)
     first, _ = tune(SimulatedProgram(bowl, noise=0.05), study, tmp_path, starts=16)
     again = SimulatedProgram(bowl, noise=0.05, seed=1)
     second, _ = tune(again, study, tmp_path, starts=16)
     assert (again.starts, second.trials, second.speedup) == ([], first.trials, first.speedup)
+
+
+def test_a_plan_fills_derived_values_and_those_of_the_workload(folder):
+    derived = {"steps": "8 // a", "chunk": "size * a"}
+    command = ["app", "{steps}", "{chunk}", "{size}"]
+    study = study_of({"a": [1, 4]}, axes={"size": [1, 2]}, derived=derived, command=command)
+    _, entries = tune(SimulatedProgram(lambda steps, *_: steps / 8), study, folder)
+    plan, warnings = Plan(entries=tuple(entries)), []
+
+    def filled(workload, *words):
+        return with_knobs(plan, plan.for_workload(workload), words, warnings.append)
+
+    assert (filled("size=2", *command), warnings) == (("app", "2", "8", "2"), [])
+    filled("size=2", "app", "99", "{chunk}")
+    assert warnings == ["the plan has steps=2, which is an argument; write {steps} in the command"]
+    assert filled("", "app", "{steps}") == ("app", "2")
+    with pytest.raises(GridwrightError, match=r"no one value for \{chunk\}\. Give --workload"):
+        filled("", *command)
+
+
+def test_an_o2_studys_knobs_reach_o2s_formats(folder, tmp_path):
+    table = tmp_path / "o2.csv"
+    table.write_text('Architecture,default,AMPERE\nLB:,,\nFit,256,"[128, 4]"\nScan,64,\n')
+    raw = {
+        "command": ["app", "{threads}"],
+        "o2": {"file": "o2.csv", "architecture": "AMPERE"},
+        "build": {"command": ["make", "{header}", "{build}"]},
+        "knobs": {"threads": {"o2": "Fit.threads", "values": [128, 512]}},
+    }
+    study = make_study(raw, "study.toml", tmp_path)
+    study = replace(study, knobs={"threads": replace(study.knobs["threads"], kernel=None)})
+    _, entries = tune(SimulatedProgram(lambda threads: 100 / threads), study, folder)
+    assert entries[0].macros == {"GPUCA_LB_Fit": "512, 4"}
+    assert b'Fit,256,"[512, 4]"\nScan,64,\n' in o2_table(entries, table, "AMPERE").data
 
 
 def test_intervals_over_workloads():

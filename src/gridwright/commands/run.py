@@ -21,7 +21,7 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     """Run a program under a plan, with no tracing.
 
     Its input, output, signals and exit status pass through. Knobs that are environment variables
-    are set, and {name} in the command is replaced by that knob's value.
+    are set, and {name} in the command is replaced by that knob's or derived value.
     """
     plan = read_plan(path)
     entries = plan.for_workload(workload)
@@ -30,7 +30,7 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     from gridwright.running.planned import run_planned  # numpy starts threads as it loads
 
     # The empty entry stands for the cards that a merged plan lacks for this workload.
-    argv = with_knobs([*entries, Entry()] if merged else entries, program, _warn)
+    argv = with_knobs(plan, [*entries, Entry()] if merged else entries, program, _warn)
     exit_like(run_planned(entries, argv, force=force, warn=_warn, merged=merged))
 
 

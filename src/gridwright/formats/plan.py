@@ -52,6 +52,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     # The changed knobs that are not variables, and what each one is.
     unapplied: dict[str, str] = {}
     macros: dict[str, str] = {}  # that a study's build defines with these knobs
+    # What else a command can name in braces: derived values, and those of the workload.
+    placeholders: dict[str, KnobValue | tuple[str, ...]] = {}
 
     def __post_init__(self) -> None:
         force_setattr(self, "speedup", round(self.speedup, _DECIMALS))
@@ -136,6 +138,9 @@ def _entry_faults(entry: Entry) -> _Faults:
     yield from _setting_faults("knobs", entry.knobs)
     yield from _setting_faults("environment", entry.environment)
     yield from _setting_faults("macros", entry.macros)
+    for name, value in entry.placeholders.items():
+        for word in value if isinstance(value, tuple) else (value,):
+            yield from _setting_faults("placeholders", {name: str(word)})
     if any(not name or "=" in name for name in entry.environment):
         yield "environment", "a variable's name cannot be empty or hold `=`"
     for index, rule in enumerate(entry.rules):

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from gridwright.analysis.wording import listed
 from gridwright.formats.result import CheckSummary, Choice, KernelResult, Result
+from gridwright.formats.study.placeholders import literal
 from gridwright.output.layout import show_blocks
 from gridwright.output.parts import Block, Item, Title, filled_grid
 from gridwright.output.study import show_study
@@ -35,15 +36,23 @@ def show_result(out: Console, result: Result, folder: Path) -> None:
         spent = f"{result.starts} starts{builds} in {duration(result.seconds)}"
         say(out, f"{spent}. Results are in {folder}")
     if result.verdict == "faster" and not (result.replay or result.builds):
-        say(out, f"Apply it with:\n  {run_command(result, folder)}")
+        say(out, f"Apply it with:\n  {_from_here(result, folder)}")
     else:
         say(out, f"Plan: {folder / 'plan.json'}")
 
 
 def run_command(result: Result, folder: Path) -> str:
-    return shlex.join(
-        ["gridwright", "run", "--plan", str(folder / "plan.json"), "--", *result.command]
-    )
+    # Under a study's plan, `run` fills what stands in braces.
+    words = map(literal, result.command) if result.knobs or result.workloads else result.command
+    return shlex.join(["gridwright", "run", "--plan", str(folder / "plan.json"), "--", *words])
+
+
+def _from_here(result: Result, folder: Path) -> str:
+    """A study's command runs in the study's folder."""
+    home = Path(result.study or "").parent
+    if home.resolve() == Path.cwd():
+        return run_command(result, folder)
+    return f"cd {shlex.quote(str(home))} && {run_command(result, folder.absolute())}"
 
 
 def verdict_line(choice: Choice) -> str:

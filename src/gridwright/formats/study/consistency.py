@@ -17,6 +17,9 @@ def check_study(study: Study) -> None:
     _check_unset_arguments(study)
     _check_build(study)
     _check_default(study)
+    _check_kinds_of_value(study)
+    if not study.command[0]:
+        raise StudyError("command", "its first word is empty; name the program")
     if study.copies and (study.check.files or study.launches is not None):
         raise StudyError(COPIES, "cannot be combined with check.files or [launches]; remove one")
 
@@ -100,6 +103,13 @@ def _check_build(study: Study) -> None:
             raise StudyError(
                 "build.sources", f"{pattern!r} matches no file from the study's folder"
             )
+
+
+def _check_kinds_of_value(study: Study) -> None:
+    """An expression that suits the default may still compare a number with another value's text."""
+    for name, knob in study.knobs.items():
+        for value in {type(value): value for value in knob.values}.values():
+            study.allows({**study.defaults, name: value})
 
 
 def _check_default(study: Study) -> None:

@@ -92,8 +92,7 @@ class JobMaker:
         self, recipe: Recipe, values: Mapping[str, Value], data: Mapping[str, Generated]
     ) -> Build:
         study = self._study
-        filled = {name: fill(text, values) for name, text in recipe.macros.items()}
-        macros = {name: text for name, text in filled.items() if text is not None}
+        macros = recipe.macros_for(values)
         lines = "".join(f"#define {name} {text}\n" for name, text in macros.items())
         header = self._copy("knobs.h", "// Written by gridwright.\n#pragma once\n" + lines)
         if recipe.header:

@@ -8,7 +8,7 @@ from gridwright.formats.job import CheckSpec, LaunchSpec, Objective
 from gridwright.formats.plan import KnobValue
 from gridwright.formats.study.data_files import DataFile
 from gridwright.formats.study.expressions import Expression, UndefinedError
-from gridwright.formats.study.placeholders import Value, names_in
+from gridwright.formats.study.placeholders import Value, fill, names_in
 from gridwright.formats.study.schema import SearchTable
 
 Setting = dict[str, KnobValue]
@@ -47,6 +47,11 @@ class Recipe:
     outputs: tuple[str, ...]
     sources: tuple[str, ...]  # globs
     timeout: float | None
+
+    def macros_for(self, values: Mapping[str, Value]) -> dict[str, str]:
+        """One that holds an unset value is not defined."""
+        filled = {name: fill(text, values) for name, text in self.macros.items()}
+        return {name: text for name, text in filled.items() if text is not None}
 
 
 @dataclass(frozen=True)

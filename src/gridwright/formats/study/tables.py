@@ -8,8 +8,22 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from gridwright.formats.study.schema import (
+    CheckTable,
+    KnobTable,
+    ObjectiveTable,
+    SearchTable,
+    StudyTable,
+)
+
 Table = TypeVar("Table", bound=msgspec.Struct)
 
+_HOMES: dict[str, type[msgspec.Struct]] = {
+    "[objective]": ObjectiveTable,
+    "[check]": CheckTable,
+    "[search]": SearchTable,
+    "[knobs.NAME]": KnobTable,
+}
 _TOML_WORDS = {
     "`str`": "text in quotes",
     "`array`": "a list",
@@ -28,11 +42,11 @@ class StudyError(Exception):
         super().__init__(f"{key}: {problem}")
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
     choices = {name.lower(): name for name in known}
     if close := difflib.get_close_matches(word.lower(), choices, 1):
         return f"Did you mean {choices[close[0]]}?"
-    return f"The choices are: {', '.join(choices.values()) or 'none'}"
+    return otherwise or f"The choices are: {', '.join(choices.values()) or 'none'}"
 
 
 def read_table(raw: object, shape: type[Table], key: str = "") -> Table:
@@ -42,7 +56,9 @@ def read_table(raw: object, shape: type[Table], key: str = "") -> Table:
     prefix = key and f"{key}."
     for name in raw:
         if name not in fields:
-            raise StudyError(prefix + name, f"no such key. {suggestion(name, fields)}")
+            raise StudyError(
+                prefix + name, f"no such key. {suggestion(name, fields, _home(name, key))}"
+            )
     for name, field in fields.items():
         if field.required and name not in raw:
             raise StudyError(prefix + name, "this key is needed; add it")
@@ -50,10 +66,20 @@ def read_table(raw: object, shape: type[Table], key: str = "") -> Table:
 
 
 def check_pattern(pattern: str | None, key: str) -> None:
+    if pattern == "":
+        raise StudyError(key, "an empty pattern matches anywhere and finds nothing; remove it")
     try:
         re.compile(pattern or "")
     except (re.error, OverflowError, RecursionError) as error:
         raise StudyError(key, f"{pattern} is not a regular expression: {error}") from None
+
+
+def _home(name: str, table: str) -> str | None:
+    """Where a key belongs that is spelt right. TOML gives each key to the heading above it."""
+    if table and name in StudyTable.__struct_fields__:
+        return f"It belongs at the top of the file, above [{table}] and every other heading"
+    homes = [title for title, shape in _HOMES.items() if name in shape.__struct_fields__]
+    return f"It belongs under {' or '.join(homes)}" if homes else None
 
 
 def _typed(value: object, kind: Any, key: str) -> Any:
@@ -80,6 +106,8 @@ def _check_plain(value: object, key: str) -> None:
             _check_plain(item, key)
     elif isinstance(value, float) and not math.isfinite(value):
         raise StudyError(key, f"{value} is not a finite number; put it in quotes to pass the word")
+    elif isinstance(value, int) and abs(value) >= 2**63:
+        raise StudyError(key, f"{value} is too large a number; put it in quotes")
     elif isinstance(value, str) and "\0" in value:
         raise StudyError(key, "holds a null character, which no program can be given")
     elif not isinstance(value, int | float | str):

@@ -14,8 +14,9 @@ from gridwright.running.outcome import Outcome, Status
 
 EXCLUDED = "excluded"
 # A changed knob has to earn this much, so that one that does nothing stays at its default.
-_COST_OF_A_CHANGE = 0.001
+COST_OF_A_CHANGE = 0.001
 _ASSUMED_NOISE = 0.03  # until some setting has run twice
+_DOUBT = 2.5  # standard errors within which either of two settings may be the better one
 
 Target = Sequence[Workload]  # one workload, or all
 
@@ -47,6 +48,13 @@ class Row:
         costs = [tally.least_cost if hopeful else tally.cost for tally in tallies]
         return sum(share * cost for share, cost in zip(shares(target), costs, strict=True))
 
+    def runs(self, target: Target) -> int:
+        return min(len(self.tallies[workload.name].costs) for workload in target)
+
+    def has_run(self, workload: Workload) -> bool:
+        tally = self.tallies[workload.name]
+        return bool(tally.costs or tally.failure or tally.bound is not None)
+
     def variance(self, target: Target) -> float:
         """Of `cost`, for runs with a variance of 1."""
         runs = [max(len(self.tallies[workload.name].costs), 1) for workload in target]
@@ -58,11 +66,16 @@ def shares(target: Target) -> list[float]:
     return [workload.weight / total for workload in target]
 
 
+def _names(target: Target) -> tuple[str, ...]:
+    return tuple(workload.name for workload in target)
+
+
 class Scores:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._sign = -1 if study.objective.maximize else 1
         self._rows: dict[str, Row] = {}
+        self._preferred: dict[tuple[str, ...], Row] = {}
         self.default = self.row(study.defaults)
 
     @property
@@ -95,12 +108,23 @@ class Scores:
         """The settings that work on all of the target, best first."""
 
         def merit(row: Row) -> float:
-            return row.cost(target) + _COST_OF_A_CHANGE * len(self._study.changes(row.setting))
+            return row.cost(target) + COST_OF_A_CHANGE * len(self._study.changes(row.setting))
 
         return sorted((row for row in self.rows if row.cost(target) < math.inf), key=merit)
 
     def leader(self, target: Target) -> Row:
-        return self.ranked(target)[0]
+        preferred = self._preferred.get(_names(target))
+        return (
+            preferred if preferred and preferred.cost(target) < math.inf else self.ranked(target)[0]
+        )
+
+    def prefer(self, row: Row, target: Target) -> None:
+        """Makes it the leader, for as long as it does not fail."""
+        self._preferred[_names(target)] = row
+
+    def doubt(self, one: Row, other: Row, target: Target) -> float:
+        """The largest difference in cost that noise could explain."""
+        return _DOUBT * self.noise() * math.sqrt(one.variance(target) + other.variance(target))
 
     def speedup(self, row: Row, target: Target) -> float:
         return math.exp(self.default.cost(target) - row.cost(target))

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 
 from gridwright.formats.study.model import Setting, Study, Workload
 from gridwright.search.ask_tell import Search
 from gridwright.search.space import Space
+from gridwright.tuning.knobs.pruning import Cells, Pruner
 from gridwright.tuning.knobs.scores import Row, Scores, Target
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
 from gridwright.tuning.trials import OutOfTimeError
@@ -17,13 +19,10 @@ _RACING_SHARE = 0.15
 _USUAL_RACING = 16  # starts
 _MOST_RUNS = 5  # of one setting
 _RIVALS = 4
-_DOUBT = 2.5  # standard errors within which a rival may be the better one
 _NEGLIGIBLE = 0.002
 _CUT_FACTOR = 1.5
 # A whole run's time includes delays that have nothing to do with the setting.
 _CUT_SLACK_SECONDS, _CUT_SLACK_WARMING = 2.0, 0.25
-
-Cells = Sequence[tuple[Row, Workload]]
 
 
 def knob_space(study: Study, names: Sequence[str], base: Setting) -> Space:
@@ -61,8 +60,11 @@ class KnobSearch:
             self._try(fresh)
             if names:
                 self._explore(names, seeds[0], seed, for_racing)
+        pruner = Pruner(self._study, self._scores, names)
         with suppress(OutOfTimeError):
-            self._race()
+            self._race(pruner)
+            for target in targets(self._study):
+                pruner.prune(target, partial(self._measure, cut=True), self._measure)
 
     def _explore(self, names: Sequence[str], base: Setting, seed: int, for_racing: float) -> None:
         space = knob_space(self._study, names, base)
@@ -143,9 +145,11 @@ class KnobSearch:
         slack = _CUT_SLACK_WARMING if objective.warm_up else _CUT_SLACK_SECONDS
         return _CUT_FACTOR * self._scores.value(common.cost([workload])) + slack
 
-    def _race(self) -> None:
+    def _race(self, pruner: Pruner) -> None:
         limit = max(self._used.values()) + _USUAL_RACING
         while self._starts is not None or max(self._used.values()) < limit:
+            if self._room() <= pruner.untried(self._study.workloads):
+                return
             self._trials.reserve = self._reserve()
             cells = {
                 (row, workload.name): (row, workload)
@@ -160,18 +164,11 @@ class KnobSearch:
     def _in_doubt(self, target: Target) -> list[Row]:
         """The leader and its close rivals, as far as another run of them could still matter."""
         leader, *others = self._scores.ranked(target)
-        noise = self._scores.noise()
-
-        def reach(row: Row) -> float:
-            return _DOUBT * noise * math.sqrt(row.variance(target) + leader.variance(target))
-
         rivals = [
             row
             for row in others[:_RIVALS]
-            if max(row.cost(target) - leader.cost(target), _NEGLIGIBLE) < reach(row)
+            if max(row.cost(target) - leader.cost(target), _NEGLIGIBLE)
+            < self._scores.doubt(row, leader, target)
         ]
-        runs = {
-            row: min(len(row.tallies[workload.name].costs) for workload in target)
-            for row in ([leader, *rivals] if rivals else [])
-        }
+        runs = {row: row.runs(target) for row in ([leader, *rivals] if rivals else [])}
         return [row for row in sorted(runs, key=runs.__getitem__) if runs[row] < _MOST_RUNS]

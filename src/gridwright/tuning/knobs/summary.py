@@ -3,14 +3,16 @@
 import math
 import re
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from msgspec.structs import asdict, replace
 
 from gridwright.formats.plan import ARGUMENT, Entry
 from gridwright.formats.result import Choice, Gain, KnobTrial, Pair, Result
 from gridwright.formats.study.model import Setting, Study, Workload
+from gridwright.formats.study.placeholders import names_in
 from gridwright.running.outcome import Status
 from gridwright.stats import Estimate
 from gridwright.tuning.confirm import NO_CHANGE, UNCONFIRMED, Confirmation, combined
@@ -22,6 +24,7 @@ from gridwright.tuning.results import plan_entry
 from gridwright.vendors.device import Device
 from gridwright.vendors.presets import NO_SOLVER, NO_SOLVER_MEANS
 
+_V = TypeVar("_V")
 _NOTICEABLE = 0.99
 _RATE = re.compile(r"/s(ec)?\b|per.?sec|throughput|flops", re.IGNORECASE)
 
@@ -72,16 +75,39 @@ def plan_entries(bed: Testbed, found: Findings, result: Result) -> list[Entry]:
 def _entry(bed: Testbed, result: Result, choice: Choice, answer: Answer, target: Target) -> Entry:
     study, faster = bed.study, choice.verdict == "faster"
     launches = answer.candidate.launches if faster and answer.candidate else None
-    first, *others = (bed.jobs.job(choice.knobs, workload).environment for workload in target)
-    shared = {n: v for n, v in first.items() if all(other[n] == v for other in others)}
+    environment = _shared(bed.jobs.job(choice.knobs, each).environment for each in target)
+    values = _shared(study.values(choice.knobs, each) for each in target)
     return replace(
         plan_entry(result, launches.rules if launches else ()),
         speedup=choice.speedup,
         interval=choice.interval,
         knobs=choice.knobs,
-        environment=shared if faster else {},
-        unapplied=_unapplied(study, choice.knobs),
+        environment=environment if faster else {},
+        unapplied=_unapplied(study, choice.knobs) | _derived_arguments(study, choice.knobs, target),
+        macros=_shared(_tuned_macros(study, choice.knobs, each) for each in target),
+        placeholders={name: value for name, value in values.items() if name not in study.knobs},
     )
+
+
+def _shared(tables: Iterable[Mapping[str, _V]]) -> dict[str, _V]:
+    """What is the same on every workload."""
+    first, *others = tables
+    return {n: v for n, v in first.items() if all(n in each and each[n] == v for each in others)}
+
+
+def _tuned_macros(study: Study, setting: Setting, workload: Workload) -> dict[str, str]:
+    if study.recipe is None:
+        return {}
+    templates = study.recipe.macros
+    macros = study.recipe.macros_for(study.values(setting, workload))
+    return {n: text for n, text in macros.items() if study.knobs_behind(names_in([templates[n]]))}
+
+
+def _derived_arguments(study: Study, setting: Setting, target: Target) -> dict[str, str]:
+    """The arguments that have to follow the changed knobs."""
+    before, after = (study.values(each, target[0]) for each in (study.defaults, setting))
+    named = (name for name in names_in(study.command) if name in study.derived)
+    return {name: ARGUMENT for name in named if before[name] != after[name]}
 
 
 def _unapplied(study: Study, setting: Setting) -> dict[str, str]:
@@ -93,9 +119,9 @@ def _unapplied(study: Study, setting: Setting) -> dict[str, str]:
             places[name] = f"{'.'.join(map(str, knob.key))} in {knob.file}"
         elif knob.macro or knob.rebuild or name in study.knobs_in("build.command", "build.macros"):
             places[name] = f"the macro {knob.macro}" if knob.macro else "a part of the build"
-        elif name in study.knobs_in("command"):
+        elif name in names_in(study.command):
             places[name] = ARGUMENT
-        elif not (knob.env or name in study.knobs_in("environment")):
+        elif not (knob.env or name in study.knobs_in("environment", "command")):
             places[name] = "how the program is started"
     return places
 
@@ -196,6 +222,11 @@ def _warnings(study: Study, found: Findings, result: Result) -> Iterator[str]:
         yield (
             f"every changed setting that ran changed the output ({wrong[0].detail}). If that is no "
             "result, name the results with pattern under [check]; for rounding, give a tolerance"
+        )
+    if lacking := [cell for cell in cells if cell.status == Status.NO_OBJECTIVE]:
+        yield (
+            f"some settings gave no objective above zero ({lacking[0].detail}), and cannot win. "
+            "If the figure was rounded to 0, print more digits"
         )
     if any(NO_SOLVER in cell.detail for cell in cells):
         yield f"'{NO_SOLVER}' is MIOpen's way to say that {NO_SOLVER_MEANS}"

@@ -1,0 +1,65 @@
+"""Puts back to its default each knob of a winner that makes no difference.
+
+Among settings that differ only in such knobs, noise alone picks the leader.
+"""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+
+from gridwright.formats.study.model import Study, Workload
+from gridwright.tuning.knobs.scores import COST_OF_A_CHANGE, Row, Scores, Target
+
+_FEWEST_RUNS, _MOST_RUNS = 3, 8  # of each side, while noise could decide
+# However noisy the program, a plainer setting may not look worse than the larger of these.
+_MOST_LOSS, _MOST_OF_THE_GAIN = 0.02, 0.05
+
+Cells = Sequence[tuple[Row, Workload]]
+Measure = Callable[[Cells], int]  # returns how many of the cells there were starts left for
+
+
+class Pruner:
+    def __init__(self, study: Study, scores: Scores, names: Sequence[str]) -> None:
+        """Only the named knobs are put back."""
+        self._study, self._scores, self._names = study, scores, names
+
+    def untried(self, target: Target) -> int:
+        """How many starts on each workload it takes to try the leader without each change."""
+        leader = self._scores.leader(target)
+        return sum(not all(map(row.has_run, target)) for row in self._plainer(leader, target))
+
+    def prune(self, target: Target, first: Measure, again: Measure) -> None:
+        """Each step is held against the leader itself, so that small losses cannot add up."""
+        leader = kept = self._scores.leader(target)
+        needed: set[str] = set()
+        while options := self._plainer(kept, target, needed):
+            first([(row, each) for row in options for each in target if not row.has_run(each)])
+            for row in sorted(options, key=lambda row: row.cost(target)):
+                if self._is_as_good(row, leader, target, again):
+                    self._scores.prefer(kept := row, target)
+                    break
+                needed.add(options[row])
+
+    def _plainer(self, row: Row, target: Target, needed: Collection[str] = ()) -> dict[Row, str]:
+        """With one change fewer. Whether the last one is real is for the confirmation to say."""
+        study, found = self._study, {}
+        changes = study.changes(row.setting)
+        for name in changes if len(changes) > 1 else ():
+            setting = {**row.setting, name: study.knobs[name].default}
+            allowed = not any(study.objection(setting, workload) for workload in target)
+            if allowed and name in self._names and name not in needed:
+                found[self._scores.row(setting)] = name
+        return found
+
+    def _is_as_good(self, row: Row, leader: Row, target: Target, again: Measure) -> bool:
+        while (loss := row.cost(target) - leader.cost(target)) < math.inf:
+            doubt = self._scores.doubt(row, leader, target)
+            runs = min(row.runs(target), leader.runs(target))
+            settled = loss > doubt + _MOST_LOSS or doubt <= COST_OF_A_CHANGE
+            enough = _FEWEST_RUNS if loss <= COST_OF_A_CHANGE else _MOST_RUNS
+            behind = [each for each in (row, leader) if each.runs(target) == runs]
+            cells = [(each, workload) for each in behind for workload in target]
+            if settled or runs >= enough or not again(cells):
+                gain = math.log(self._scores.speedup(row, target))
+                most = max(_MOST_LOSS, _MOST_OF_THE_GAIN * gain)
+                return loss <= max(COST_OF_A_CHANGE, min(doubt, most))
+        return False
