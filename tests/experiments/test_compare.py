@@ -78,7 +78,37 @@ def recorded(shared):
 def test_no_recorded_file_differs_from_itself(shared):
     for path in (shared / "traces" / "recorded").iterdir():
         trace = read_trace(path)
-        assert compare(trace, trace, limit=0).verdict in ("same", "cannot-tell"), path
+        assert compare(trace, trace, limit=0).verdict == "same", path
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_few_repetitions_show_a_slower_kernel_but_not_a_longer_pause(count):
+    old, new = frames(count=count), frames(count=count, seed=1)
+    part = compare(old, frames({**USUAL, "solve": 600e3}, count=count, seed=1))
+    assert (part.failed, part.kernels[0].name) == (True, "solve")
+    assert part.change_percent.value == pytest.approx(60, abs=3)
+    assert not compare(old, new).failed
+    assert compare(old, paused(new, 3, 10**7)).verdict == "cannot-tell"
+
+
+def test_counters_of_single_launches_show_only_a_clear_change():
+    def counted(**options):
+        return replace(frames(count=1, **options), replayed=True)
+
+    part = compare(counted(), counted(times={**USUAL, "load": 200e3}, gap=1e9, seed=1))
+    assert (part.measure, part.failed, part.kernels[0].name) == ("kernel-time", True, "load")
+    assert any("assumed" in warning for warning in part.warnings)
+    assert compare(counted(), counted(times={**USUAL, "load": 120e3})).verdict == "cannot-tell"
+
+
+@pytest.mark.parametrize(("deviation", "verdict"), [(10.5, "slower"), (900, "cannot-tell")])
+def test_a_summary_gives_the_spread_of_its_launches(tmp_path, deviation, verdict):
+    def summary(time):
+        rows = f"100000,100,{deviation},load\n{time},100,{deviation},solve\n"
+        (tmp_path / "sum.csv").write_text(f"Total Time (ns),Instances,StdDev (ns),Name\n{rows}")
+        return read_trace(tmp_path / "sum.csv")
+
+    assert compare(summary(100_000), summary(110_000)).verdict == verdict
 
 
 @pytest.mark.parametrize("name", ["pipeline.sqlite", "pipeline_graph.sqlite"])

@@ -90,7 +90,7 @@ def _details(part: Part) -> Iterator[Block]:
 
 def main_causes(part: Part) -> list[str]:
     """The fewest contributions that make up most of the change."""
-    if not part.change_percent or not part.kernels:
+    if not part.change_percent or not part.change_percent.value or not part.kernels:
         return []
     whole = part.change_percent.value
     pieces = [(_cause(kernel), kernel.program_percent) for kernel in part.kernels]

@@ -181,6 +181,7 @@ class Total:
     name: int
     launches: int
     time_ns: int
+    deviation_ns: int = UNKNOWN  # the standard deviation of one launch
 
 
 @dataclass(frozen=True)

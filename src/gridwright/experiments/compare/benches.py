@@ -39,6 +39,9 @@ def _part(name: str, old: Bench, new: Bench, warnings: list[str]) -> Part:
         warnings.append("the two commands have different arguments, so their work may differ")
     ratio = before.objective.speedup(after.mean.value, before.mean.value)
     reach = math.hypot(_reach(before), _reach(after), _BETWEEN_SESSIONS)
+    if before == after:
+        reach = 0.0
+        warnings.append("both sides have the very same values; is it one measurement?")
     unlike = unlike_cards(old.devices, new.devices)
     timed = before.objective.is_elapsed_time
     unit = 1e9 if timed else 1.0

@@ -15,7 +15,10 @@ _BATCHES = 10
 _BETWEEN_RUNS = 0.02  # lone kernels repeat within 1 to 3%
 _BETWEEN_RUNS_OVERLAPPED = 0.1
 _MOST_CLOCK_DRIFT = 0.035
-# Where a file has only sums, nothing tells how launches vary, nor whether one was an outlier.
+# A launch that is run alone to read its counters has no neighbours, and caches that were cleared.
+_SPREAD_ALONE = 0.05
+_DEGREES_OF_A_KNOWN_SPREAD = 30
+# Where a file has only bare sums, nothing tells how launches vary, nor whether one was an outlier.
 _ASSUMED_SPREAD = 0.2
 _ASSUMED_BETWEEN_RUNS = 0.05
 
@@ -24,7 +27,7 @@ class Durations(NamedTuple):
     """A kernel's new time over its old, for the same amount of work."""
 
     ratio: float
-    error: float  # standard and relative; infinite for a single launch
+    error: float  # standard and relative; infinite where nothing tells it
     degrees: int
     between_runs: float = _BETWEEN_RUNS
 
@@ -41,10 +44,16 @@ def compare_durations(old: Side, new: Side, twins: Twins, work: float) -> Durati
     if not twins.old.kernel.time_ns or not twins.new.kernel.time_ns:
         return Durations(1.0, math.inf, 0)
     summed = twins.new.kernel.time_ns / twins.old.kernel.time_ns / work
+    alone = old.trace.replayed and new.trace.replayed
     if fewest == 1:
-        return Durations(summed, math.inf, 0)
+        return _from_spread_alone(summed, fewest) if alone else Durations(summed, math.inf, 0)
+    if twins.old.spread is not None and twins.new.spread is not None:
+        errors = ((k.spread or 0) / math.sqrt(k.kernel.launches) for k in twins)
+        return Durations(summed, math.hypot(*errors), fewest - 1)
     before, after = old.duration[twins.old.rows], new.duration[twins.new.rows]
     if min(len(before), len(after)) < 2 or not (before[1:].any() and after[1:].any()):
+        if alone:
+            return _from_spread_alone(summed, fewest)
         error = _ASSUMED_SPREAD * math.sqrt(2 / fewest)
         return Durations(summed, error, 2 * fewest - 2, _ASSUMED_BETWEEN_RUNS)
     # A first launch also loads its code, unless it is a large part of the work on both sides.
@@ -53,6 +62,10 @@ def compare_durations(old: Side, new: Side, twins: Twins, work: float) -> Durati
     count = min(_BATCHES, len(before), len(after))
     ratio, error = batch_ratio(_batch_means(before, count), _batch_means(after, count))
     return Durations(ratio * twins.launch_ratio / work, error, count - 1)
+
+
+def _from_spread_alone(ratio: float, launches: int) -> Durations:
+    return Durations(ratio, _SPREAD_ALONE * math.sqrt(2 / launches), _DEGREES_OF_A_KNOWN_SPREAD)
 
 
 def clock_allowance(changes: Iterable[Durations]) -> float:

@@ -20,6 +20,8 @@ from gridwright.trace.model import Floats, Ints
 
 _STRETCHES = 20
 _FEWEST_STRETCHES = 3
+FEWEST_REPETITIONS = _FEWEST_STRETCHES + 2  # one to warm up, and a last that lacks its gap
+_SERIAL = 0.99  # of the kernels' time is left in their union
 _MOST_WARM_UP = 0.25  # of the launches: beyond that it is a phase of the work
 # What two runs may differ by however steady each one is: clocks move all of the GPU's time, the
 # order of arrival moves what overlaps, and the host's time moves most of all.
@@ -82,6 +84,31 @@ def compare_elapsed(old: Side, new: Side, amount: Amount, clocks: float) -> Elap
     return Elapsed(old_ns, estimate, max(doubts, key=doubts.__getitem__), shares)
 
 
+def compare_serial(old: Side, new: Side, kernel_time: Estimate) -> Estimate | None:
+    """For a run too short to cut: its kernels' change, thinned by the gaps between them.
+
+    None where kernels overlap, since their times then do not add up.
+    """
+    gaps = []
+    for side in (old, new):
+        kernels = side.trace.kernels
+        if union(kernels.start, kernels.end).length < _SERIAL * side.time_ns:
+            return None
+        gaps.append(max(side.span_ns - side.time_ns, 0))
+
+    def whole(ratio: float, idle: float) -> float:
+        return (ratio * old.time_ns + idle) / (old.time_ns + gaps[0])
+
+    # So few gaps cannot show their noise, so no change in them is believed.
+    host = _BETWEEN_RUNS_IDLE * (kernel_time.low <= 1 <= kernel_time.high)
+    low, high = min(gaps) * (1 - host), max(gaps) * (1 + host)
+    return Estimate(
+        whole(kernel_time.value, gaps[1]),
+        whole(kernel_time.low, low),
+        whole(kernel_time.high, high),
+    )
+
+
 def _ratio(old: Floats, new: Floats) -> tuple[float, float]:
     """With how far its interval reaches, going by these stretches alone."""
     ratio, error = batch_ratio(old.tolist(), new.tolist())
@@ -127,7 +154,7 @@ def _beats(side: Side, markers: Sequence[Launches]) -> Ints:
     """When each repetition of the work starts, or each launch where there are no repetitions."""
     rows = np.sort(np.concatenate([launches.rows for launches in markers]))
     repetitions = math.gcd(*(len(launches.rows) for launches in markers))
-    step = len(rows) // repetitions if repetitions > _FEWEST_STRETCHES + 1 else 1
+    step = len(rows) // repetitions if repetitions >= FEWEST_REPETITIONS else 1
     return side.trace.kernels.start[rows[::step]]
 
 

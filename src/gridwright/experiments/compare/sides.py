@@ -25,6 +25,7 @@ class Launches:
     kernel: Kernel
     rows: Ints  # of the side's kernels, in order; none where the file has only sums
     follows: str | None  # the kernel before its first launch, on that stream
+    spread: float | None  # of one launch, as a share of its mean, where a file of sums gives it
 
     @property
     def mean_ns(self) -> float:
@@ -52,12 +53,50 @@ class Side:
         names = short_names(trace.names)
         rows = {trace.names[name]: own for name, own in rows_by(trace.kernels.name)}
         previous = _previous_on_stream(trace.kernels)
+        spreads = _spreads(trace)
         self.kernels = []
         for kernel in kernel_table(trace, names):
             own = rows.get(kernel.full_name, np.empty(0, np.int64))
             before = int(previous[own[0]]) if len(own) else UNKNOWN
-            self.kernels.append(Launches(kernel, own, None if before == UNKNOWN else names[before]))
+            follows = None if before == UNKNOWN else names[before]
+            spread = spreads.get((kernel.full_name, kernel.launches))
+            self.kernels.append(Launches(kernel, own, follows, spread))
         self.time_ns = sum(launches.kernel.time_ns for launches in self.kernels)
+
+    @property
+    def span_ns(self) -> int:
+        return int(self.trace.kernels.end.max() - self.trace.kernels.start.min())
+
+
+def have_same_times(old: Side, new: Side) -> bool:
+    """Whether the two agree to the nanosecond, as no two runs do."""
+    return _sums(old) == _sums(new) and all(
+        np.array_equal(*columns) for columns in zip(_moments(old), _moments(new), strict=True)
+    )
+
+
+def _sums(side: Side) -> set[tuple[str, int, int]]:
+    return {(k.kernel.full_name, k.kernel.launches, k.kernel.time_ns) for k in side.kernels}
+
+
+def _moments(side: Side) -> list[Ints]:
+    trace = side.trace
+    if not trace.has_timeline or not len(trace.kernels):
+        return [side.duration] * 2
+    tables = [table for table in (trace.kernels, trace.copies, trace.memsets) if table]
+    columns = zip(*((table.start, table.end) for table in tables), strict=True)
+    return [np.concatenate(column) - trace.kernels.start[0] for column in columns]
+
+
+def _spreads(trace: Trace) -> dict[tuple[str, int], float]:
+    """By name and launches, since one row's spread says nothing of a kernel that has several."""
+    return {
+        (trace.names[total.name], total.launches): total.deviation_ns
+        / total.time_ns
+        * total.launches
+        for total in trace.totals
+        if total.deviation_ns != UNKNOWN and total.time_ns and total.launches > 1
+    }
 
 
 def pair_kernels(old: Side, new: Side) -> list[Twins]:

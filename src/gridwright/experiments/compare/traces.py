@@ -12,12 +12,17 @@ from gridwright.experiments.compare.durations import (
     compare_durations,
     summed_ratio,
 )
-from gridwright.experiments.compare.elapsed import compare_elapsed
+from gridwright.experiments.compare.elapsed import (
+    FEWEST_REPETITIONS,
+    compare_elapsed,
+    compare_serial,
+)
 from gridwright.experiments.compare.gate import percent_change, verdict_of
 from gridwright.experiments.compare.sides import (
     Launches,
     Side,
     find_renamed,
+    have_same_times,
     pair_kernels,
     unpaired,
 )
@@ -27,6 +32,7 @@ from gridwright.trace.model import Trace
 from gridwright.vendors.device import Device
 
 _NEGLIGIBLE_IN_A_KERNEL = 5.0  # percent
+_NO_CHANGE = Estimate(1.0, 1.0, 1.0)
 _REMEDY = "Record a longer run, or use `gridwright bench`"
 _TOO_FEW = f"too few launches repeat to tell the noise. {_REMEDY}"
 
@@ -59,11 +65,14 @@ class _Traces:
             pair: change._replace(between_runs=max(change.between_runs, self._clocks))
             for pair, change in durations.items()
         }
-        self._timed = all(side.trace.has_timeline and len(side.duration) for side in (old, new))
+        self._timed = all(map(_has_real_timeline, (old, new)))
         self._obstacle = self._find_obstacle()
+        self._identical = not self._obstacle and have_same_times(old, new)
 
     def part(self) -> Part:
         whole = self._elapsed() if self._timed else self._kernel_time()
+        if self._identical:
+            whole.ratio = _NO_CHANGE
         kernels = sorted(self._kernels(whole), key=lambda kernel: -abs(kernel.program_percent))
         change = percent_change(whole.ratio) if whole.ratio and not self._obstacle else None
         explained = sum(kernel.program_percent for kernel in kernels)
@@ -97,20 +106,31 @@ class _Traces:
         return ""
 
     def _elapsed(self) -> _Whole:
+        if serial := self._short_and_serial():
+            return serial
         elapsed = None
         if self._amount.markers and self._mostly_repeated():
             elapsed = compare_elapsed(self._old, self._new, self._amount, self._clocks)
         if elapsed is None:
-            old, new = (side.trace.kernels for side in (self._old, self._new))
-            old_ns, new_ns = (float(k.end.max() - k.start.min()) for k in (old, new))
+            old_ns, new_ns = float(self._old.span_ns), float(self._new.span_ns)
             return _Whole(old_ns, new_ns / self._amount.ratio, None, _TOO_FEW, self._times())
         new_ns = elapsed.old_ns * elapsed.ratio.value
         reason = f"{elapsed.doubt}. {_REMEDY}"
         return _Whole(elapsed.old_ns, new_ns, elapsed.ratio, reason, elapsed.shares)
 
+    def _short_and_serial(self) -> _Whole | None:
+        old, new = self._old, self._new
+        most = max(k.kernel.launches for k in (*old.kernels, *new.kernels))
+        if most >= FEWEST_REPETITIONS or self._amount.ratio != 1:
+            return None
+        summed = self._kernel_time()
+        if not (ratio := summed.ratio and compare_serial(old, new, summed.ratio)):
+            return None
+        return _Whole(old.span_ns, old.span_ns * ratio.value, ratio, _TOO_FEW, summed.shares)
+
     def _kernel_time(self) -> _Whole:
         old_ns, times = self._old.time_ns, self._times()
-        if self._obstacle or not self._mostly_repeated():
+        if self._obstacle or not (self._old.trace.replayed or self._mostly_repeated()):
             return _Whole(old_ns, self._new.time_ns / self._amount.ratio, None, _TOO_FEW, times)
         lone = [(k, -times[k]) for k in self._removed] + [(k, times[k]) for k in self._added]
         ratio = summed_ratio(self._old, self._durations, lone)
@@ -136,6 +156,7 @@ class _Traces:
         overlapped, renamed = _overlapped(self._old) if self._timed else {}, set(self._renamed)
         for pair, durations in self._durations.items():
             ratio = None if self._obstacle else durations.estimate(overlapped.get(pair.old, 0))
+            ratio = _NO_CHANGE if self._identical else ratio
             change = percent_change(ratio) if ratio else None
             yield KernelChange(
                 name=pair.new.kernel.name,
@@ -169,8 +190,22 @@ class _Traces:
             )
         if not (card_names(_cards(self._old)) and card_names(_cards(self._new))):
             yield "a file does not name its card, so check that both ran on the same kind"
-        if old.totals or new.totals:
-            yield "a file has only sums, so the noise of its launches is assumed, not measured"
+        if self._identical:
+            yield "both sides have the very same times, as no two runs do; is it one recording?"
+        elif not self._obstacle and any(map(_lacks_spread, (self._old, self._new))):
+            yield "a file has only sums or single launches, so their noise is assumed, not measured"
+
+
+def _has_real_timeline(side: Side) -> bool:
+    """While counters are read, the gaps between kernels are the profiler's."""
+    return bool(side.trace.has_timeline and len(side.duration) and not side.trace.replayed)
+
+
+def _lacks_spread(side: Side) -> bool:
+    return any(
+        len(k.rows) < 2 and k.spread is None and (k.kernel.launches > 1 or side.trace.replayed)
+        for k in side.kernels
+    )
 
 
 def _cards(side: Side) -> list[Device]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridwright.trace.draft import DAMAGED, Draft
-from gridwright.trace.model import Copies, Total
+from gridwright.trace.model import UNKNOWN, Copies, Total
 from gridwright.trace.readers.cuda_rows import Spelling, add_rows
 from gridwright.trace.readers.sheet_columns import Layout
 from gridwright.trace.readers.sheets import Sheet
@@ -50,9 +50,11 @@ def _read_summary(sheet: Sheet, draft: Draft) -> None:
             draft.set_aside["sums of MPI calls"] += len(batch.rows)
             continue
         kernels = batch.named("Name")
-        sums = np.column_stack((kernels.integers("Instances"), kernels.times("Total Time")))
-        for name, (launches, time) in zip(kernels.texts("Name"), sums.tolist(), strict=True):
+        columns = kernels.integers("Instances"), *map(kernels.times, ("Total Time", "StdDev"))
+        sums = np.column_stack(columns).tolist()
+        for name, (launches, time, deviation) in zip(kernels.texts("Name"), sums, strict=True):
             if launches > 0 and time >= 0:
-                draft.totals.append(Total(draft.names[name], launches, time))
+                deviation = max(deviation, UNKNOWN)
+                draft.totals.append(Total(draft.names[name], launches, time, deviation))
             else:
                 draft.left_out[DAMAGED] += 1
