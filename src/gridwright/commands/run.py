@@ -10,6 +10,7 @@ from gridwright.formats.plan import Entry, read_plan
 from gridwright.output.text import printable
 from gridwright.running.foreground import exit_like, hold_signals
 from gridwright.running.plan_knobs import with_knobs
+from gridwright.running.planned import run_planned
 
 
 @click.command("run", context_settings=PROGRAM_SETTINGS)
@@ -27,8 +28,6 @@ def command(program: tuple[str, ...], path: Path, workload: str, force: bool) ->
     entries = plan.for_workload(workload)
     merged = len({entry.architecture for entry in plan.entries}) > 1
     hold_signals()
-    from gridwright.running.planned import run_planned  # numpy starts threads as it loads
-
     # The empty entry stands for the cards that a merged plan lacks for this workload.
     argv = with_knobs(plan, [*entries, Entry()] if merged else entries, program, _warn)
     exit_like(run_planned(entries, argv, force=force, warn=_warn, merged=merged))

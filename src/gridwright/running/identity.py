@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from gridwright.errors import GridwrightError
 
 _Bytes = bytes | mmap.mmap
@@ -75,6 +73,8 @@ def _build_id(content: _Bytes, offset: int, size: int) -> bytes | None:
 
 
 def _content_hash(content: _Bytes) -> int:
+    import numpy as np  # slow to load, and most programs have a build id
+
     total = len(content)
     for offset in range(0, len(content), _BLOCK):
         block = content[offset : offset + _BLOCK]

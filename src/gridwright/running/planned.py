@@ -15,7 +15,6 @@ from gridwright.running.launchers import Launcher, find_launchers
 from gridwright.running.probe import probe_environment
 from gridwright.running.process import changed_environment, find_program
 from gridwright.trace.probe_report import ProbeReport
-from gridwright.trace.readers.recording import read_recording
 from gridwright.vendors.visible import visible_devices
 
 Warn = Callable[[str], None]
@@ -101,6 +100,9 @@ def _run_probed(
     with tempfile.TemporaryDirectory("", ".gridwright-", place, ignore_cleanup_errors=True) as name:
         environment = probe_environment(schedule, Path(name), changed_environment(variables))
         status = run_in_foreground(*forwarded(argv, environment, also=variables))
+        # Only now, so that the program's start does not wait for numpy.
+        from gridwright.trace.readers.recording import read_recording
+
         return status, read_recording(list(Path(name).glob("*.gwrec")), len(schedule.rules))[1]
 
 
