@@ -14,6 +14,14 @@ def test_a_report_is_written_and_holds_nothing_of_the_environment(gridwright, tm
     assert str(tmp_path) not in page
 
 
+def test_a_benchmark_has_a_page(gridwright, tmp_path):
+    gridwright("bench", "-o", "out", "--objective", r"(\d+) ms", "--", "echo", "12 ms")
+    gridwright("report", "out")
+    (part,) = parts_in(tmp_path / "report.html")
+    assert part["headline"] == "ms: 12"
+    assert blocks(part, "Chart")[0]["series"][0]["values"] == [12] * 6
+
+
 def test_warm_up_can_be_left_out(gridwright, tmp_path):
     gridwright("report", write_trace(tmp_path / "trace.json"), "--skip-warm-up")
     assert columns(parts_in(tmp_path / "report.html"), "kernels")["Launches"] == ["19"] * 3
@@ -23,7 +31,7 @@ def test_warm_up_can_be_left_out(gridwright, tmp_path):
     ("arguments", "cause"),
     [
         (["absent.json"], "No such file"),
-        (["plan.json"], "a plan has no report"),
+        (["plan.json"], "plan file has no report"),
         (["trace.json", "-o", "trace.json"], "would replace"),
         ([".", "-o", "trace.json"], "would replace"),
         (["trace.json", "-o", "absent/out.html"], "no folder absent"),

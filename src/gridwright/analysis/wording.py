@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 def time_text(nanoseconds: float) -> str:
     """Three significant digits, or whole seconds where those are more."""
+    if nanoseconds < 0:
+        return f"-{time_text(-nanoseconds)}"
     if nanoseconds >= 99.95e9:
         return f"{nanoseconds / 1e9:,.0f} s"
     for unit, scale in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):

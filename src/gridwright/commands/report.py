@@ -22,7 +22,7 @@ from gridwright.output.terminal import console, say
 )
 @click.option("--skip-warm-up", is_flag=True, help="Leave out a trace's start-up.")
 def command(paths: tuple[Path, ...], output: Path, skip_warm_up: bool) -> None:
-    """Write one HTML file about traces, tuning results, scans, costs or comparisons.
+    """Write one HTML file about traces, or the results of other commands.
 
     It works offline, makes no request, and holds no absolute paths. Traces are combined, as in
     `gridwright analyze`.

@@ -72,7 +72,7 @@ def _launches(kernels: Sequence[KernelCost]) -> Grid:
 
 
 def _time_with_reach(time: Figure) -> str:
-    return f"{'-' * (time.value < 0)}{time_text(abs(time.value))} ±{time_text(reach(time))}"
+    return f"{time_text(time.value)} ±{time_text(reach(time))}"
 
 
 def _alone(kernel: KernelCost) -> str:

@@ -54,6 +54,12 @@ def pixels(canvas):
     )
 
 
+def test_a_deflated_timeline_draws_the_same(show, trace, monkeypatch):
+    plain = pixels(timeline(show(trace)))
+    monkeypatch.setattr("gridwright.output.report.timeline._MOST_PLAIN", 0)
+    assert pixels(timeline(show(trace))) == plain
+
+
 def test_zooming_and_panning_by_buttons_keys_and_pointer(show, trace):
     page = show(trace)
     shown, whole = page.locator(".range"), pixels(timeline(page))

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,14 @@ def test_absolute_paths_stay_out(tmp_path):
     parts = report(tmp_path, saved(tmp_path, result), saved(tmp_path, samples.comparison()))
     page = (tmp_path / "report.html").read_text()
     assert not any(folder in page for folder in ("/home", "my work", str(tmp_path)))
-    assert blocks(parts, "Command")[0]["text"].endswith("'…/app' --in=…/data.raw")
+    assert blocks(parts, "Command")[0]["text"].endswith("'…/app' '--in=…/data.raw'")
+
+
+def test_the_command_that_applies_a_plan_works_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = shutil.which("env"), f"{tmp_path}/app", f"--in={tmp_path}/data.raw"
+    parts = report(tmp_path, saved(tmp_path, samples.tuning(command=command)))
+    assert blocks(parts, "Command")[0]["text"].endswith("-- env ./app --in=./data.raw")
 
 
 @pytest.mark.parametrize(

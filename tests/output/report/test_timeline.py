@@ -25,7 +25,8 @@ def timeline_of(program):
 
 def unpacked(block, column):
     count = sum(lane["count"] for lane in block["lanes"])
-    planes = np.frombuffer(zlib.decompress(base64.b64decode(block[column]["data"])), np.uint8)
+    data = base64.b64decode(block[column]["data"])
+    planes = np.frombuffer(zlib.decompress(data) if block[column]["deflated"] else data, np.uint8)
     return (256 ** np.arange(block[column]["width"]) @ planes.reshape(-1, count)).tolist()
 
 

@@ -149,10 +149,11 @@ class Lane(Struct, frozen=True):
 
 
 class Packed(Struct, frozen=True):
-    """Whole numbers: all their lowest bytes, then all their next, and so on, deflated."""
+    """Whole numbers: all their lowest bytes, then all their next, and so on."""
 
     width: int  # bytes
     data: bytes
+    deflated: bool
 
 
 class Timeline(Figure, frozen=True, kw_only=True):

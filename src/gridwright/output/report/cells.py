@@ -14,9 +14,7 @@ def number(value: float | None, template: str) -> Cell:
 
 
 def time_cell(nanoseconds: float | None) -> Cell:
-    if nanoseconds is None:
-        return Cell("")
-    return Cell("-" * (nanoseconds < 0) + time_text(abs(nanoseconds)), nanoseconds)
+    return Cell("") if nanoseconds is None else Cell(time_text(nanoseconds), nanoseconds)
 
 
 def change_cell(percent: Figure | None) -> Cell:

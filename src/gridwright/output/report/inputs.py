@@ -6,11 +6,13 @@ from pathlib import Path
 
 from gridwright.analysis.wording import listed
 from gridwright.errors import GridwrightError
+from gridwright.formats.bench import read_bench
 from gridwright.formats.comparison import read_comparison
 from gridwright.formats.cost import read_costs
 from gridwright.formats.result import read_result
 from gridwright.formats.scan import read_scan
 from gridwright.formats.text import encoding_of
+from gridwright.output.report.bench_part import bench_part
 from gridwright.output.report.blocks import Part
 from gridwright.output.report.comparison_part import comparison_part
 from gridwright.output.report.cost_part import cost_part
@@ -20,7 +22,7 @@ from gridwright.output.report.tuning_part import tuning_part
 from gridwright.trace.reading import read_trace
 from gridwright.tuning import journal
 
-_KINDS = ("result", "scan", "comparison", "cost")  # in a folder, each is in `<kind>.json`
+_KINDS = ("result", "scan", "comparison", "bench", "cost")  # in a folder, each is in `<kind>.json`
 _STAMP = re.compile(r'"format"\s*:\s*"gridwright-(\w+)"')
 _LARGEST_DOCUMENT = 64 << 20
 
@@ -47,6 +49,8 @@ def read_parts(paths: Sequence[Path], *, quick: bool, skip_warm_up: bool) -> lis
 def _part(file: Path, kind: str, quick: bool) -> Part:
     if kind == "scan":
         return scan_part(read_scan(file))
+    if kind == "bench":
+        return bench_part(read_bench(file))
     if kind == "comparison":
         return comparison_part(read_comparison(file))
     result = read_result(file)
@@ -76,7 +80,7 @@ def _document_at(file: Path) -> dict[Path, str]:
         stamp = _STAMP.search((head + stream.read()).decode(encoding, "ignore"))
     if stamp and stamp[1] not in _KINDS:
         raise GridwrightError(
-            f"{file}: a {stamp[1]} has no report. Name a trace, or what tune, scan, compare or "
-            "cost left"
+            f"{file}: gridwright's {stamp[1]} file has no report. Name a trace, or what tune, "
+            "scan, bench, compare or cost left"
         )
     return {file: stamp[1]} if stamp else {}

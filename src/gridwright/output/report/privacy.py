@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,20 @@ def shown_path(path: str | Path) -> str:
     if whole.is_relative_to(here) and here.parent != here and here not in _home().parents:
         return f"{os.curdir}/{whole.relative_to(here)}"
     return ELIDED + whole.name
+
+
+def shown_command(command: Sequence[str]) -> tuple[str, ...]:
+    """Words that still work from the working folder, wherever that gives no folder away."""
+    words = [_shown_word(word) for word in command]
+    if command and shutil.which(name := Path(command[0]).name) == command[0]:
+        words[0] = name
+    return tuple(words)
+
+
+def _shown_word(word: str) -> str:
+    option, _, path = word.partition("=")
+    is_option = "/" not in option and path.startswith("/")
+    return f"{option}={shown_path(path)}" if is_option else shown_path(word)
 
 
 def subject_text(command: Sequence[str], device: Device | None) -> str:

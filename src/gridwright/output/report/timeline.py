@@ -11,6 +11,8 @@ from gridwright.output.report.lanes import Events, Lanes
 from gridwright.trace.model import Ints
 
 MOST_BARS = 1_250_000  # at up to 12 bytes each in the file
+# A browser inflates only after the page has loaded, too late for a screenshot or a preview.
+_MOST_PLAIN = 20_000
 
 
 def pack_timeline(
@@ -76,4 +78,5 @@ def _pack(columns: Sequence[Ints]) -> Packed:
     values = np.concatenate(columns).astype("<u8")
     width = -(-int(values.max()).bit_length() // 8)
     planes = values.view(np.uint8).reshape(-1, 8).T[:width]
-    return Packed(width, zlib.compress(planes.tobytes(), 1))
+    data, deflated = planes.tobytes(), len(values) > _MOST_PLAIN
+    return Packed(width, zlib.compress(data, 1) if deflated else data, deflated)

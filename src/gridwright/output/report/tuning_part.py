@@ -25,7 +25,7 @@ from gridwright.output.report.blocks import (
 )
 from gridwright.output.report.heat_maps import heat_maps
 from gridwright.output.report.objective import Measure, measure_of
-from gridwright.output.report.privacy import ELIDED, shown_path, subject_text
+from gridwright.output.report.privacy import ELIDED, shown_command, shown_path, subject_text
 from gridwright.output.report.study import (
     changed_knobs,
     chosen_knobs,
@@ -157,9 +157,9 @@ def _applying(result: Result, folder: Path) -> list[Block]:
                 Text(f"Nothing suits all workloads. Alone, these gain: {listed(own)}."),
             ]
         return [heading, Text("There is nothing to apply: run the program as it is.")]
-    shown = replace(result, command=tuple(map(shown_path, result.command)))
+    shown = replace(result, command=shown_command(result.command))
     command = run_command(shown, Path(shown_path(folder)))
-    elided = [Text("… stands for a folder that is kept out of this page.", "quiet")]
+    elided = [Text("Put your folder in place of each …; this page holds no full paths.", "quiet")]
     setting = spell_setting(changed_knobs(result, result.defaults))
     return [
         heading,

@@ -120,6 +120,7 @@ export interface HeatMap extends Figure {
 export interface Packed {
   width: number;
   data: string;
+  deflated: boolean;
 }
 
 export interface Timeline extends Figure {

@@ -45,12 +45,14 @@ export async function unpackEvents(block) {
 }
 
 /** @param {Packed} packed @param {number} count */
-async function unpack({ width, data }, count) {
+async function unpack({ width, data, deflated }, count) {
   const text = atob(data);
-  const deflated = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) deflated[at] = text.charCodeAt(at);
-  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  let bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  if (deflated) {
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+    bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  }
   const values = new Float64Array(count);
   for (let plane = width - 1; plane >= 0; plane--) {
     for (let at = 0; at < count; at++) values[at] = 256 * values[at] + bytes[plane * count + at];
