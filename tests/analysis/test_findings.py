@@ -116,6 +116,14 @@ def test_short_kernels_that_share_queues_in_turns(turn, queues, found):
     assert ("queue-limit" in program.findings(calls=None, devices={})) == found
 
 
+def test_long_kernels_share_a_queue_despite_the_gaps_between_them():
+    program = Program("amd")
+    for stream, turn in np.ndindex(8, 4):
+        start = 1030 * (2 * turn + stream // 4)
+        program.kernel("step", start, start + 1000, stream=stream, queue=stream % 4)
+    assert "queue-limit" in program.findings(calls=None, devices={})
+
+
 def test_shared_queues_show_without_host_calls():
     finding = queued("amd").findings(calls=None, devices={})["queue-limit"]
     assert "12 streams on 4 queues" in finding.evidence

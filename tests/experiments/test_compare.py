@@ -275,6 +275,11 @@ def test_devices_combine_with_weights_and_a_limit_each(changes, failed, verdict)
     assert [part.limit_percent for part in comparison.parts] == [7.5, 7.5, 15]
 
 
+def test_a_generated_name_is_cut():
+    old, new = (frames({"load": 1e5, "k" * 5000: time}, count=9) for time in (1e5, 2e5))
+    assert len(compare(old, new).kernels[0].name) < 100
+
+
 def test_names_stay_text_in_markdown():
     name = "a|b <img src=x> [c](d) @all\n# e"
     old, new = (frames({"load": 1e5, name: time}) for time in (1e5, 2e5))

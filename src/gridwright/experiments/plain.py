@@ -3,17 +3,40 @@
 from gridwright.errors import GridwrightError, ProgramError
 from gridwright.formats.job import Job
 from gridwright.running.outcome import Outcome, Status
+from gridwright.running.start import Start
 
 
 def plain_value(job: Job, outcome: Outcome) -> float:
     """The objective, or an error that says why there is none."""
     if outcome.ok and outcome.value is not None:
         return outcome.value
-    if outcome.status is Status.NO_OBJECTIVE:
-        raise GridwrightError(
-            f"{job.argv[0]} printed no positive number that matches {job.objective.pattern} "
-            f"({outcome.detail}). Give a pattern such as 'took ([\\d.]+) ms'"
+    raise untuned_failure(Start(job), outcome)
+
+
+def untuned_failure(start: Start, outcome: Outcome) -> GridwrightError:
+    name, pattern = start.job.argv[0], start.job.objective.pattern
+    warm_up = start.job.objective.warm_up
+    if outcome.status is Status.BUILD_FAILED and start.job.build:
+        return ProgramError(
+            f"with the default knobs, the build failed ({outcome.detail}). All that it printed is "
+            f"in {start.job.build.folder}/build.log"
         )
-    raise ProgramError(
-        f"with nothing changed, {job.argv[0]} {outcome.describe()}. Make it pass every time first"
+    if outcome.status is Status.NO_OBJECTIVE and warm_up:
+        then = f", and then a positive number that {pattern} matches" if pattern else ""
+        return GridwrightError(
+            f"{name} has to print a line that {warm_up.end} matches{then}, but it did not "
+            f"({outcome.detail}). Compare [objective] with its output"
+        )
+    if outcome.status is Status.NO_OBJECTIVE:
+        return GridwrightError(
+            f"the objective pattern {pattern} matches no positive number in the output of {name} "
+            f"({outcome.detail}). Put the number in parentheses, as in 'took ([\\d.]+) ms'"
+        )
+    if start.schedule is not None:
+        return ProgramError(
+            f"{name} runs alone, but while being recorded it {outcome.describe()}. Check that it "
+            "passes every time, and that no other profiler is attached"
+        )
+    return ProgramError(
+        f"with nothing changed, {name} {outcome.describe()}. Make it pass every time first"
     )

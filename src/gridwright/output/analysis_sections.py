@@ -101,7 +101,8 @@ def _time_sentence(summary: Summary, kernel_time_ns: int) -> str:
     )
     return (
         f"{total}, {at_once}, and keep the {'GPU' if gpus == 1 else 'GPUs'} busy for "
-        f"{percent(summary.busy_ns, summary.span_ns * gpus)} of {time_text(summary.span_ns)}."
+        f"{percent(summary.busy_ns, summary.span_ns * gpus)} of the {time_text(summary.span_ns)} "
+        "from the first to the last."
     )
 
 

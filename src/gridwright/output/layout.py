@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
 
 from gridwright.output.parts import Block, Grid, Headline, Item, Title
@@ -57,9 +57,8 @@ def _folded(name: str, width: int) -> str:
     """A name over several lines, broken between its words and indented after the first."""
     lines = [""]
     for piece in _NAME_PIECES.split(" ".join(printable(name).split())):
-        for start in range(0, len(piece), width - 2):
-            part = piece[start : start + width - 2]
-            if len(lines[-1] + part.rstrip()) > width:
+        for part in chop_cells(piece, width - 2):
+            if cell_len(lines[-1] + part.rstrip()) > width:
                 lines.append("  ")
             lines[-1] += part
     return "\n".join(line.rstrip() for line in lines)

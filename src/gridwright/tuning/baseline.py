@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gridwright.errors import GridwrightError, ProgramError
+from gridwright.experiments.plain import untuned_failure
 from gridwright.formats.job import Job
 from gridwright.formats.schedule import Schedule
 from gridwright.running.checking.check import OutputCheck
-from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
 from gridwright.stats import relative_noise
 from gridwright.tuning.journal import Purpose, Trial
@@ -53,30 +52,3 @@ def learn_baseline(
         timeout or _SLOW_FACTOR * max(outcome.seconds for outcome in outcomes) + _START_UP_SECONDS
     )
     return Baseline(job, check, tuple(figures[: len(plain)]), limit)
-
-
-def untuned_failure(start: Start, outcome: Outcome) -> GridwrightError:
-    name, pattern = start.job.argv[0], start.job.objective.pattern
-    warm_up = start.job.objective.warm_up
-    if outcome.status is Status.BUILD_FAILED and start.job.build:
-        return ProgramError(
-            f"with the default knobs, the build failed ({outcome.detail}). All that it printed is "
-            f"in {start.job.build.folder}/build.log"
-        )
-    if outcome.status is Status.NO_OBJECTIVE and warm_up:
-        then = f", and then a positive number that {pattern} matches" if pattern else ""
-        return GridwrightError(
-            f"{name} has to print a line that {warm_up.end} matches{then}, but it did not "
-            f"({outcome.detail}). Compare [objective] with its output"
-        )
-    if outcome.status is Status.NO_OBJECTIVE:
-        return GridwrightError(
-            f"the objective pattern {pattern} matches no positive number in the output of {name} "
-            f"({outcome.detail}). Put the number in parentheses, as in 'took ([\\d.]+) ms'"
-        )
-    if start.schedule is not None:
-        return ProgramError(
-            f"{name} runs alone, but while being recorded it {outcome.describe()}. Check that it "
-            "passes every time, and that no other profiler is attached"
-        )
-    return ProgramError(f"untuned, {name} {outcome.describe()}. Make it pass alone first")

@@ -9,11 +9,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from gridwright.experiments.plain import untuned_failure
 from gridwright.formats.result import Pair
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
 from gridwright.stats import CONFIDENCE, Estimate, pairs_needed, ratio_estimate, t_quantile
-from gridwright.tuning.baseline import Baseline, untuned_failure
+from gridwright.tuning.baseline import Baseline
 from gridwright.tuning.journal import Purpose, Trial, digest
 from gridwright.tuning.measuring import allowing
 from gridwright.tuning.trials import OutOfTimeError, Request, Trials

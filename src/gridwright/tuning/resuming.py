@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from gridwright.experiments.plain import untuned_failure
 from gridwright.formats.documents import write_whole
 from gridwright.formats.job import Job
 from gridwright.running.disk import require_room
@@ -16,7 +17,6 @@ from gridwright.running.pool import Card, Pool, Tell
 from gridwright.running.probe import file_identity
 from gridwright.running.process import find_program
 from gridwright.running.start import Start
-from gridwright.tuning.baseline import untuned_failure
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.inputs import WRITTEN, fingerprint
 from gridwright.tuning.journal import FILE_NAME, Header, Journal, recording_folder

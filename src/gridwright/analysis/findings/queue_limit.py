@@ -6,13 +6,14 @@ from gridwright.analysis.findings.case import WORTHWHILE, Answer, Case, on_timel
 from gridwright.analysis.intervals import Spans, union
 from gridwright.analysis.labels import distinct_rows, order_by, rows_by, sum_by_label
 from gridwright.analysis.submission import at
-from gridwright.analysis.timeline import Engine, Timeline, blocks_of
+from gridwright.analysis.timeline import LAUNCH_GAP_NS, Engine, Timeline, blocks_of
 from gridwright.analysis.wording import counted, percent, time_text
 from gridwright.trace.model import UNKNOWN, CallKind, Ints, Mask
 from gridwright.vendors.terms import MOST_QUEUES
 
 ID = "queue-limit"
 _LATENCY_NS = 20_000  # work that nothing holds up starts within this
+_BRIEF = 0.05  # of a kernel's time: a gap after it that is as good as none
 _SHORTEST_HOLD_NS = 50_000  # a busy GPU's scheduler also holds work back, but only briefly
 _HELD_SHARE = 0.25
 _HELD_SHARE_IF_UNLIKELY = 0.5  # with the default number of queues, these streams would not share
@@ -112,7 +113,8 @@ def _queued_since(timeline: Timeline, queue: Ints) -> Ints:
     key = distinct_rows(timeline.process, queue)[1]
     order = order_by(key)
     start, end = timeline.start[order], timeline.end[order]
-    follows = (np.diff(key[order]) == 0) & (start[1:] - end[:-1] < _LATENCY_NS)
+    soon = np.clip(_BRIEF * (end - start)[:-1], _LATENCY_NS, LAUNCH_GAP_NS)
+    follows = (np.diff(key[order]) == 0) & (start[1:] - end[:-1] < soon)
     same_stream = np.diff(timeline.lane[order]) == 0
     opens_turn = np.append(True, ~(follows & same_stream))
     turn_start = start[opens_turn][np.cumsum(opens_turn) - 1]

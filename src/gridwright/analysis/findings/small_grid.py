@@ -13,6 +13,7 @@ from gridwright.vendors.names import is_collective, library_of
 
 ID = "small-grid"
 _SMALLEST_GPU = 16  # multiprocessors, assumed where the trace does not tell
+_LARGEST_GPU = 512
 _SHORTEST_NS = 10_000  # a shorter kernel takes its time in latency, however it is spread
 
 
@@ -36,7 +37,8 @@ def find(case: Case) -> Answer:
     gain = int(lost.sum())
     if gain and gain >= WORTHWHILE * case.examined_ns:
         return _finding(case, lost, size)
-    return None if size.all() else case.unchecked(ID, "the GPU's size")
+    may_be_small = (size == 0) & (2 * blocks_of(kernels, _LARGEST_GPU) <= _LARGEST_GPU)
+    return case.unchecked(ID, "the GPU's size") if may_be_small.any() else None
 
 
 def _keep_unshared(lost: Ints, timeline: Timeline, blocks: Ints) -> None:

@@ -12,7 +12,7 @@ from gridwright.analysis.labels import order_by, rows_by
 from gridwright.analysis.results import Kernel
 from gridwright.trace.matching import match_names
 from gridwright.trace.model import UNKNOWN, Ints, Kernels, Trace
-from gridwright.vendors.names import short_names
+from gridwright.vendors.names import abbreviated, short_names
 
 _OPAQUE = "(graph launches)"
 _SIMILAR_TIME = 0.1
@@ -50,7 +50,7 @@ class Side:
             order = np.argsort(trace.kernels.start, kind="stable")
             trace = replace(trace, kernels=trace.kernels.take(order))
         self.trace, self.duration = trace, trace.kernels.duration
-        names = short_names(trace.names)
+        names = abbreviated(short_names(trace.names))
         rows = {trace.names[name]: own for name, own in rows_by(trace.kernels.name)}
         previous = _previous_on_stream(trace.kernels)
         spreads = _spreads(trace)

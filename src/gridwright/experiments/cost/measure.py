@@ -22,7 +22,7 @@ from gridwright.formats.cost import Costs, KernelCost
 from gridwright.formats.figure import Figure
 from gridwright.stats import ratio_estimate
 from gridwright.trace.model import Trace
-from gridwright.vendors.names import library_of, short_names
+from gridwright.vendors.names import abbreviated, library_of, short_names
 
 _COMMUNICATION = ("NCCL", "RCCL", "NVSHMEM")
 _PAIRS_WORTH_HAVING = 3  # a short budget gives up kernels rather than go below this
@@ -46,7 +46,7 @@ def measure_costs(
 ) -> Costs:
     """`counted_trace` is the trace of `starts` with counters added."""
     trace = counted_trace or starts.trace
-    table = kernel_table(trace, short_names(trace.names))
+    table = kernel_table(trace, abbreviated(short_names(trace.names)))
     chosen, skipped = _choose(table, starts, request)
     pairs = Pairs(starts, random.Random(request.seed))
     try:
