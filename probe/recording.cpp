@@ -19,6 +19,9 @@ namespace {
 constexpr std::string_view kMagic("\x89GWREC\r\n", 8);
 constexpr std::string_view kSuffix = ".gwrec";
 constexpr size_t kLargestChunk = 1 << 20;
+// Copies, host calls and ranges can go on for ever with no launch, so the file's size is bounded
+// too: by a little more than the schedule's launches take, with their calls.
+constexpr uint64_t kBytesPerLaunch = 256, kSpareBytes = 1 << 20;
 
 // Growing a file past `ulimit -f` would end the program with SIGXFSZ.
 bool within_file_limit(int file, size_t more) {
@@ -83,7 +86,7 @@ void* create_mapped(std::string& path, std::string_view content) {
 }  // namespace
 
 Recording::Recording(const std::string& folder, const Schedule& schedule)
-    : path_(folder + "/" + name_pattern()) {
+    : path_(folder + "/" + name_pattern()), launch_limit_(schedule.launch_limit) {
   Header header{};
   kMagic.copy(header.magic, sizeof header.magic);
   header.version = 1;
@@ -146,6 +149,8 @@ void Recording::flush() {
   writable_ = writable_ && append_to_file(path_, bytes);
   header_->chunk_bytes += bytes.size();
   if (!writable_) header_->write_failed = 1;
+  const uint64_t written = header_->chunk_bytes;
+  if (written > kSpareBytes && written / kBytesPerLaunch > launch_limit_) header_->hit_limit = 1;
 }
 
 }  // namespace gridwright

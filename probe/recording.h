@@ -48,6 +48,7 @@ class Recording {
   void append(Chunk kind, const void* row, size_t bytes);
 
   std::string path_;
+  uint64_t launch_limit_;
   Header* header_;
 
   std::mutex file_mutex_;  // taken first; held while writing, so that launches need not wait

@@ -54,7 +54,7 @@ void Session::record_launch(const Request& request, const Decision& decision) {
   if (!tracing()) return;
   Header& header = recording.header();
   if (header.flushed) header.flushed = 0;
-  if (launches_++ >= schedule.launch_limit) {
+  if (header.hit_limit || launches_++ >= schedule.launch_limit) {
     header.hit_limit = 1;
     return;
   }

@@ -87,7 +87,13 @@ def test_the_launch_limit_stops_tracing_but_not_rules(paths):
     run = paths("linked linked linked pause linked", DOUBLED, launch_limit=2, **KERNELS)
     assert (run.report.matched, run.report.complete) == ((4,), False)
     assert run.trace.kernels.tick.tolist()[:3] == [0, 1, UNKNOWN]
-    assert "limit of 2 traced launches" in run.report.warnings[0]
+    assert "limit of a recording after 2 launches" in run.report.warnings[0]
+
+
+def test_copies_alone_reach_the_limit_too(paths):
+    run = paths("linked many-copies pause linked", tracing=Tracing.FULL, launch_limit=10)
+    assert (len(run.trace.kernels), run.report.complete) == (1, False)
+    assert "limit of a recording after 1 launches" in run.report.warnings[0]
 
 
 def test_dropped_records_leave_only_ruled_kernels_in_doubt(paths):

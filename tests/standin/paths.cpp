@@ -327,6 +327,11 @@ const std::map<std::string, void (*)()> kGpuSteps = {
     {"prune-graph", prune_graph},
     {"nest-graph", nest_graph},
     {"transfer", transfer},
+    {"many-copies",
+     [] {
+       cuMemAlloc_v2(&allocation, 1);
+       for (int count = 0; count < 20'000; ++count) cuMemcpyHtoD_v2(allocation, "", 1);
+     }},
     {"malloc", [] { cuMemAlloc_v2(&allocation, allocated = 1001); }},
     {"managed", [] { cuMemAllocManaged(&allocation, allocated = 1001, kAttachGlobal); }},
     {"async", [] { cuMemAllocAsync(&allocation, allocated = 1001, nullptr); }},

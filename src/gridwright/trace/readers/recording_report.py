@@ -98,8 +98,8 @@ def _shortfalls(file: RecordingFile) -> Iterator[str]:
         yield f"{file.path.name} is cut off or damaged; only its whole records were read."
     if header["hit_limit"]:
         yield (
-            f"{process} reached the limit of {len(file.tables['launches']):,} traced launches, "
-            "and later ones are missing. Record a shorter run to see all of it."
+            f"{process} reached the limit of a recording after {len(file.tables['launches']):,} "
+            "launches, and later work is missing. Record a shorter run to see all of it."
         )
     elif header["tracing"] and not header["flushed"]:
         yield (
