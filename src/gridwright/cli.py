@@ -29,6 +29,7 @@ COMMANDS = {
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+_LONGEST_MESSAGE = 8000  # messages quote the input, and a damaged file can be one long word
 
 
 class LazyGroup(click.Group):
@@ -72,6 +73,9 @@ def main(arguments: list[str] | None = None) -> None:
         status = BROKEN_PIPE
     except GridwrightError as error:
         status = _complain(str(error), error.exit_code)
+    except MemoryError:
+        advice = "out of memory. Give it more, or a shorter recording or fewer files"
+        status = _complain(advice, GridwrightError.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         status = _complain(f"{place}{error.strerror or error}", GridwrightError.exit_code)
@@ -79,5 +83,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _complain(message: str, status: int) -> int:
+    if len(message) > _LONGEST_MESSAGE:
+        message = f"{message[: _LONGEST_MESSAGE // 8]} ... {message[-_LONGEST_MESSAGE // 8 :]}"
     click.echo(f"gridwright: {printable(message)}", err=True)
     return status

@@ -30,8 +30,13 @@ def write(folder, table=TABLE, **changes):
         gzip.compress(TABLE.encode()),
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         "span_ns,b.grid,b.block,a.grid,a.block\n100,8,64,8,64\n\n70,8,32,4,64\n110,8,64,8,64",
+        TABLE.encode("utf-16"),
+        "sep=;\nMeasured today;;\n"
+        + TABLE.upper().replace(",", ";").replace("70", "70,0")
+        + ";;;;",
+        TABLE.replace(",", "\t").replace("\n", "\ta note\t\n \n"),
     ],
-    ids=["plain", "compressed", "windows", "reordered"],
+    ids=["plain", "compressed", "windows", "reordered", "powershell", "spreadsheet", "annotated"],
 )
 def test_observations_are_gathered_by_setting(tmp_path, table):
     landscape = read_landscape(write(tmp_path, table))
@@ -58,7 +63,8 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row):
         ("", {}, "column 'a.grid'"),
         (HEADER, {}, "no rows"),
         (gzip.compress(TABLE.encode())[:-9], {}, "copy the file again"),
-        (b"\xff\xfe", {}, "copy the file again"),
+        (b"\xff\xfe\x00", {}, "save the file as UTF-8"),
+        (HEADER.replace(",", ";") + "8;64;8;64;1.234", {}, "line 2: .* no thousands separators"),
         (TABLE, {"default": {"grid": 4, "block": 64}}, "no row has the default size"),
         (TABLE, {"sm_count": 0}, "sm_count"),
         (TABLE, {"groups": []}, "groups"),

@@ -24,9 +24,8 @@ def test_every_way_of_saving_reads_the_same(tmp_path, encoding, ending):
         (b"x" * 101, "larger than the limit"),
     ],
 )
-def test_what_is_not_text_is_refused(tmp_path, monkeypatch, data, cause):
-    monkeypatch.setattr(text, "MAX_BYTES", 100)
+def test_what_is_not_text_is_refused(tmp_path, data, cause):
     path = tmp_path / "study.toml"
     path.write_bytes(data)
     with pytest.raises(GridwrightError, match=f"study.toml: .*{cause}"):
-        text.read_text(path)
+        text.read_text(path, 100)

@@ -160,3 +160,10 @@ def test_perfetto_follows_interned_names_and_stepping_clocks(read):
     trace = read(message(*((1, packet) for packet in packets)))
     assert (trace.names, trace.kernels.start[0], trace.kernels.end[0]) == (["k"], 5100, 5125)
     assert np.all(trace.kernels.grid == UNKNOWN)
+
+
+@pytest.mark.parametrize(("cards", "known"), [(["MI300X"] * 2, {9: "MI300X"}), (["A", "B"], {})])
+def test_pytorch_on_rocm_numbers_its_cards_apart_from_its_events(read, cards, known):
+    listed = [{"id": number, "name": name} for number, name in enumerate(cards)]
+    content = samples.kineto(device=9, deviceProperties=listed).replace(b"cudaLaunch", b"hipLaunch")
+    assert {number: card.name for number, card in read(content).devices.items()} == known

@@ -84,6 +84,15 @@ def test_a_value_that_cannot_be_read_is_reported(read, content, warning):
     assert warning in read(content).warnings[0]
 
 
+def test_no_break_spaces_are_spaces(read):
+    assert launches(read(samples.nsys_csv().replace(b" ", "\xa0".encode()))) == LAUNCHES
+
+
+def test_whole_numbers_may_have_a_point_in_the_details_of_ncu(read):
+    content = samples.ncu_details().replace(b"%d" % samples.PID, b"%d.0" % samples.PID)
+    assert launches(read(content)) == launches(read(samples.ncu_details()))
+
+
 def test_a_count_has_no_fraction(read):
     content = samples.nvprof().replace(b",64,1,1,", b",4.096,1,1,")
     assert read(content).kernels.grid[0, 0] == 4096

@@ -19,7 +19,7 @@ from gridwright.running.forwarding import forwarded
 from gridwright.running.probe import probe_environment, probe_library
 from gridwright.running.process import find_program
 from gridwright.running.rocprof import timed
-from gridwright.trace.readers.recording import read_recording
+from gridwright.trace.readers.recording import read_what_fits
 
 _RECORDINGS = "*.gwrec"
 _RESULTS = (_RECORDINGS, *(f"{stem}.{kind}" for stem in STEMS for kind in ("csv", "ncu-rep")))
@@ -44,7 +44,7 @@ def profile(
         if earlier := _set_aside(folder):
             tell(f"Moved the earlier recording in {folder} to {earlier}")
         failure = _record(argv, folder)
-        trace, probe = read_recording(sorted(folder.glob(_RECORDINGS)))
+        trace, probe = read_what_fits(sorted(folder.glob(_RECORDINGS)))
         if cause := why_no_kernels(argv[0], probe, trace):
             if not given and not any(folder.glob("[!.]*")):
                 shutil.rmtree(folder)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from gridwright.formats.text import encoding_of, read_text
+from gridwright.formats.text import MAX_HANDWRITTEN_BYTES, encoding_of, read_text
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 _MARK = "\ufeff"
 _COMMENT_OR_TEXT = re.compile(
-    r'"(?:\\.|[^"\\\r\n])*"|(/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\(?:\r\n|\r|\n))', re.DOTALL
+    r'"(?:\\.|[^"\\\r\n])*+"?|(/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*|\\(?:\r\n|\r|\n))', re.DOTALL
 )
 
 
@@ -24,7 +24,7 @@ class SavedText:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        read_text(path)  # for its refusal of what is no text
+        read_text(path, MAX_HANDWRITTEN_BYTES)  # for its refusal of what is no text
         data = path.read_bytes()
         codec = encoding_of(data).removesuffix("-sig")
         if codec in ("utf-16", "utf-32"):

@@ -1,10 +1,9 @@
 """A folder of measured group times at every listed launch size, for tuning by replay."""
 
 import csv
-import gzip
 import io
-import zlib
-from bisect import bisect_left
+import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -14,10 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridwright.errors import GridwrightError
+from gridwright.formats.documents import read_json
+from gridwright.formats.text import read_text
 
 INDEX_FILE = "landscape.json"
 _SPAN = "span_ns"
 _LARGEST_SIZE = 2**31 - 1
+_LONGEST_HEADER = 1 << 16
+_HEADER = re.compile(rf"^.*{_SPAN}.*", re.MULTILINE | re.IGNORECASE)
+_EMPTY_ROW = re.compile(r'^[ \t,;"]++$', re.MULTILINE)
+_MAYBE_THOUSANDS = re.compile(r"\b\d{1,3}[.,]\d{3}\b")
 
 
 class LaunchSize(NamedTuple):
@@ -77,20 +82,20 @@ def read_landscape(folder: Path) -> Landscape:
 
 
 def _read_index(path: Path) -> _Index:
-    try:
-        index = msgspec.json.decode(path.read_bytes(), type=_Index)
-    except OSError as error:
+    if not path.exists():
         raise GridwrightError(
-            f"{path}: {error.strerror}. Name a folder that holds {INDEX_FILE} and a table for "
+            f"{path}: No such file. Name a folder that holds {INDEX_FILE} and a table for "
             "each group."
-        ) from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        )
+    try:
+        index = msgspec.convert(read_json(path, "landscape"), _Index, strict=False)
+    except msgspec.ValidationError as error:
         raise GridwrightError(f"{path}: {error}. Correct it, or copy the file again.") from error
     if index.version != 1:
         raise GridwrightError(f"{path}: version {index.version} is unknown. Update gridwright.")
-    kernels = [kernel for group in index.groups for kernel in group.kernels]
-    for kernel in kernels:
-        if kernels.count(kernel) > 1:
+    kernels = Counter(kernel for group in index.groups for kernel in group.kernels)
+    for kernel, count in kernels.items():
+        if count > 1:
             raise GridwrightError(f"{path}: {kernel!r} is listed twice. Keep it in one group.")
     return index
 
@@ -128,62 +133,76 @@ def _by_setting(
     return dict(zip(distinct, np.split(spans[order], starts), strict=True))
 
 
+class _Layout(NamedTuple):
+    delimiter: str
+    width: int
+    positions: list[int]  # of the columns that are read
+
+
 def _read_table(path: Path, columns: list[str]) -> NDArray[np.float64]:
     """The named columns of a CSV file: whole sizes, then a time, all above zero."""
-    heading, _, body = _read_text(path).partition("\n")
-    header = [name.strip() for name in next(csv.reader([heading]), [])]
-    for column in columns:
-        if header.count(column) != 1:
-            raise GridwrightError(
-                f"{path}, line 1: expected one column {column!r}. The header must name "
-                f"{', '.join(columns)}."
-            )
+    text = read_text(path, unzip=True)
+    header = _HEADER.search(text)
+    start, end = header.span() if header else (0, 0)
+    line = text.count("\n", 0, start) + 1
+    layout = _layout(text[start:end], columns, f"{path}, line {line}")
+    body = _EMPTY_ROW.sub("", text[end:])
     if not body.strip():
         raise GridwrightError(f"{path}: there are no rows. Measure this group again.")
-    positions = [header.index(column) for column in columns]
-    table = _parse_rows(body, len(header), positions)
+    table = _parse_rows(body, layout)
     if table is None:
         raise GridwrightError(
-            f"{path}, line {_first_bad_row(body, len(header), positions) + 2}: expected "
-            f"{len(header)} numbers, with whole sizes and a time above zero. Correct or remove "
-            "that line."
+            f"{path}, line {line + _first_bad_row(body, layout)}: expected {layout.width} cells, "
+            "with whole sizes and a time above zero, and no thousands separators. Correct or "
+            "remove that line."
         )
     return table
 
 
-def _parse_rows(text: str, width: int, positions: list[int]) -> NDArray[np.float64] | None:
+def _layout(heading: str, columns: list[str], place: str) -> _Layout:
+    delimiter = max(",;\t", key=heading.count)
+    cells = next(
+        csv.reader([heading[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)
+    )
+    names = [cell.strip() for cell in cells]
+    positions = []
+    for column in columns:
+        alike = [at for at, name in enumerate(names) if name.lower() == column.lower()]
+        found = [at for at in alike if names[at] == column] or alike
+        if len(found) != 1:
+            raise GridwrightError(
+                f"{place}: expected one column {column!r}. The header must name "
+                f"{', '.join(columns)}."
+            )
+        positions += found
+    return _Layout(delimiter, len(names), positions)
+
+
+def _parse_rows(text: str, layout: _Layout) -> NDArray[np.float64] | None:
+    delimiter, width, positions = layout
     if not text.strip():
         return np.empty((0, len(positions)))
+    if delimiter == ";":  # as saved where the decimal mark is a comma
+        text = _MAYBE_THOUSANDS.sub("?", text).replace(",", ".")
+    row = np.dtype([(str(at), float if at in positions else "U1") for at in range(width)])
     try:
-        table = np.loadtxt(io.StringIO(text), delimiter=",", ndmin=2, comments=None, quotechar='"')
+        rows = np.loadtxt(
+            io.StringIO(text), row, delimiter=delimiter, ndmin=1, comments=None, quotechar='"'
+        )
     except ValueError:
         return None
-    if table.shape[1] != width:
-        return None
-    table = table[:, positions]
+    table = np.column_stack([rows[str(at)] for at in positions])
     if not (np.isfinite(table) & (table > 0)).all():
         return None
     sizes = table[:, :-1]
     return table if ((sizes == np.floor(sizes)) & (sizes <= _LARGEST_SIZE)).all() else None
 
 
-def _first_bad_row(text: str, width: int, positions: list[int]) -> int:
+def _first_bad_row(text: str, layout: _Layout) -> int:
     lines = text.split("\n")
-    return bisect_left(
-        range(len(lines)),
-        True,
-        key=lambda last: _parse_rows("\n".join(lines[: last + 1]), width, positions) is None,
-    )
-
-
-def _read_text(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except (OSError, EOFError, zlib.error, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise GridwrightError(
-            f"{path}: {cause}. {INDEX_FILE} lists it as a CSV table; copy the file again."
-        ) from error
+    first, end = 0, len(lines)
+    while end - first > 1:
+        middle = (first + end) // 2
+        sound = _parse_rows("\n".join(lines[first:middle]), layout) is not None
+        first, end = (middle, end) if sound else (first, middle)
+    return first

@@ -1,12 +1,17 @@
 """Text as people save it: with a byte-order mark, as UTF-16, with any line ending."""
 
 import codecs
+import gzip
 import os
+import zlib
 from pathlib import Path
 
 from gridwright.errors import GridwrightError
 
-MAX_BYTES = 256 << 20
+# Parsed, a file can take thirty times its size in memory.
+MAX_BYTES = 64 << 20
+MAX_HANDWRITTEN_BYTES = 1 << 20  # for what people edit, whose parsers are slower
+GZIP = b"\x1f\x8b"
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = (
@@ -41,15 +46,20 @@ def decode(data: bytes, encoding: str = "utf-8") -> str:
         return data.decode("cp1252", "replace")
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str], limit: int = MAX_BYTES, *, unzip: bool = False) -> str:
     """A whole text file, with a line feed at each line's end."""
     try:
         with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            zipped = unzip and file.peek().startswith(GZIP)
+            data = (gzip.open(file) if zipped else file).read(limit + 1)  # noqa: SIM115
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise GridwrightError(f"{path}: damaged ({error}); copy the file again") from error
     except OSError as error:
         raise GridwrightError(f"{path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise GridwrightError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB for text")
+    if len(data) > limit:
+        raise GridwrightError(
+            f"{path}: larger than the limit of {limit >> 20} MiB; is it the right file?"
+        )
     try:
         text = decode(data, encoding_of(data))
     except UnicodeDecodeError as error:

@@ -17,7 +17,7 @@ _DONE, _LOG = ".built", "build.log"
 def ensure_built(build: Build, cwd: str, allowance: float | None) -> Outcome:
     """Build, unless the cache has it. A failure is not kept, since its cause may be mended."""
     folder = Path(build.folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         with suppress(OSError):  # some cluster file systems are mounted without locks
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -42,14 +42,14 @@ def is_recording(path: Path) -> bool:
 
 def read_recordings(paths: list[Path]) -> Part:
     """The probe's files of one start, one for each process."""
-    from gridwright.trace.readers.recording import read_recording
+    from gridwright.trace.readers.recording import read_what_fits
 
     with ExitStack() as stack:
         plain = [
             stack.enter_context(source.private_copy(".gwrec")) if source.compressed else source.path
             for source in map(Source, paths)
         ]
-        trace, report = read_recording(plain)
+        trace, report = read_what_fits(plain)
     if not (report.complete or any(tables_of(trace).values())):
         raise GridwrightError(f"{paths[0]}: nothing whole in it; the recording is cut off")
     return Part(paths[0], trace)

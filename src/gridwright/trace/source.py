@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.text import decode, encoding_of
+from gridwright.formats.text import GZIP, decode, encoding_of
 from gridwright.trace import limits
 
 CHUNK_BYTES = 1 << 18  # small enough that a chunk and what is decoded from it stay in the cache
-_GZIP = b"\x1f\x8b"
 
 
 class NotATraceError(GridwrightError):
@@ -27,7 +26,7 @@ class Source:
         self.path = path
         self.broken = False  # the compressed data ended early, or failed its check
         with path.open("rb") as file:
-            self.compressed = file.read(len(_GZIP)) == _GZIP
+            self.compressed = file.read(len(GZIP)) == GZIP
 
     def error(self, cause: str) -> GridwrightError:
         return GridwrightError(f"{self.path}: {cause}")
@@ -86,11 +85,11 @@ class Source:
         rest = b""
         for chunk in self.text_chunks():
             *whole, rest = (rest + chunk).splitlines(keepends=True) or [b""]
-            yield from map(decode, whole)
+            yield from map(_line, whole)
             if len(rest) > limits.MAX_RECORD_BYTES:
                 raise self.record_too_large()
         if rest:
-            yield decode(rest)
+            yield _line(rest)
 
     @contextmanager
     def private_copy(self, suffix: str) -> Iterator[Path]:
@@ -115,3 +114,8 @@ class Source:
                 self.broken = True
         if chunk:
             yield bytes(chunk)
+
+
+def _line(data: bytes) -> str:
+    # No profiler prints a no-break space, but a table that is copied from a web page has them.
+    return decode(data).replace("\N{NO-BREAK SPACE}", " ")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from gridwright.running.outcome import Outcome
 
 VERSION = 1
 FILE_NAME = "journal.jsonl"
+_LONGEST_LINE = 256 << 20  # a baseline's line holds the program's output
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -72,14 +74,13 @@ def recording_folder(number: int) -> Path:
 
 def read_journal(path: Path) -> tuple[Header, list[Entry]]:
     """A last line that was cut off is skipped. Damage anywhere else is an error."""
-    *lines, _unfinished = path.read_bytes().split(b"\n")
-    number = 1
+    lines, number = _whole_lines(path), 1
     try:
-        first = lines[0] if lines else b""
+        first = next(lines, b"")
         msgspec.json.decode(first, type=Stamp).require(path, "journal", VERSION)
         header = msgspec.json.decode(first, type=Header)
         entries = []
-        for line in lines[1:]:
+        for line in lines:
             number += 1
             entries.append(_DECODER.decode(line))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -90,6 +91,17 @@ def read_journal(path: Path) -> tuple[Header, list[Entry]]:
     return header, entries
 
 
+def _whole_lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while (line := file.readline(_LONGEST_LINE)).endswith(b"\n"):
+            yield line
+    if len(line) == _LONGEST_LINE:
+        raise GridwrightError(
+            f"{path}: a line is longer than the limit of {_LONGEST_LINE >> 20} MiB, so the file "
+            "is damaged. Tune into another folder"
+        )
+
+
 class Journal:
     """Appends to a journal that already has its header."""
 
@@ -97,7 +109,7 @@ class Journal:
         self.path = path
         self._torn: OSError | None = None
         self.header, self.entries = read_journal(path)
-        os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        os.truncate(path, sum(map(len, _whole_lines(path))))
 
     def trials(self) -> list[Trial]:
         return [entry for entry in self.entries if isinstance(entry, Trial)]

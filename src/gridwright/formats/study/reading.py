@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -27,17 +28,26 @@ from gridwright.formats.study.schema import (
 )
 from gridwright.formats.study.tables import StudyError, check_pattern, read_table, suggestion
 from gridwright.formats.study.workloads import read_workloads
-from gridwright.formats.text import read_text
+from gridwright.formats.text import MAX_HANDWRITTEN_BYTES, read_text
 from gridwright.vendors.presets import PRESETS, Preset
 
 Raw = dict[str, Any]
+# tomllib's time and memory grow with the square of a dotted key's length.
+_MOST_KEY_PARTS = 100
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){{{_MOST_KEY_PARTS}}}"""
+)
 
 
 def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
     """`overrides` has the shape of a study, and takes the place of the same keys in the file."""
+    text = read_text(path, MAX_HANDWRITTEN_BYTES)
+    if _DEEP_KEY.search(text):
+        raise GridwrightError(f"{path}: a key has more than the limit of {_MOST_KEY_PARTS} parts")
     try:
-        raw = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raw = tomllib.loads(text)
+        repr(raw)  # fails on a number that is too long to print
+    except (ValueError, RecursionError) as error:
         hint = ". Put a pattern in single quotes" if "'\\'" in str(error) else ""
         raise GridwrightError(f"{path}: not valid TOML: {error}{hint}") from None
     return make_study(_merged(raw, overrides or {}), str(path), path.absolute().parent)

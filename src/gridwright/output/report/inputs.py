@@ -11,7 +11,7 @@ from gridwright.formats.comparison import read_comparison
 from gridwright.formats.cost import read_costs
 from gridwright.formats.result import read_result
 from gridwright.formats.scan import read_scan
-from gridwright.formats.text import encoding_of
+from gridwright.formats.text import MAX_BYTES, encoding_of
 from gridwright.output.report.bench_part import bench_part
 from gridwright.output.report.blocks import Part
 from gridwright.output.report.comparison_part import comparison_part
@@ -24,7 +24,6 @@ from gridwright.tuning import journal
 
 _KINDS = ("result", "scan", "comparison", "bench", "cost")  # in a folder, each is in `<kind>.json`
 _STAMP = re.compile(r'"format"\s*:\s*"gridwright-(\w+)"')
-_LARGEST_DOCUMENT = 64 << 20
 
 
 def read_parts(paths: Sequence[Path], *, quick: bool, skip_warm_up: bool) -> list[Part]:
@@ -70,14 +69,16 @@ def _documents_in(folder: Path) -> dict[Path, str]:
 
 
 def _document_at(file: Path) -> dict[Path, str]:
-    if not file.is_file() or file.stat().st_size > _LARGEST_DOCUMENT:
+    if not file.is_file():
         return {}
     with file.open("rb") as stream:
         head = stream.read(64)
         encoding = encoding_of(head)
         if not head.decode(encoding, "ignore").lstrip().startswith("{"):
             return {}
-        stamp = _STAMP.search((head + stream.read()).decode(encoding, "ignore"))
+        # A larger file is a trace, or else its reader will name the limit.
+        rest = stream.read(MAX_BYTES if file.stat().st_size <= MAX_BYTES else len(head))
+        stamp = _STAMP.search((head + rest).decode(encoding, "ignore"))
     if stamp and stamp[1] not in _KINDS:
         raise GridwrightError(
             f"{file}: gridwright's {stamp[1]} file has no report. Name a trace, or what tune, "

@@ -157,6 +157,8 @@ class _Reader:
         draft.vendor = draft.vendor or self._vendor(calls)
         if draft.vendor:
             draft.devices = {card.id: _device(card, draft.vendor) for card in self.cards}
+        if draft.vendor == "amd":
+            self._match_cards()
         if len(calls):
             waits = Work.join(self.waits)
             waits = waits.take(waits.stream != _NO_STREAM)
@@ -176,6 +178,15 @@ class _Reader:
         if any(clue.startswith(("hip", "AMD", "Radeon")) for clue in clues):
             return "amd"
         return "nvidia" if any(clue.startswith(("cu", "NVIDIA")) for clue in clues) else None
+
+    def _match_cards(self) -> None:
+        """ROCm's events count CPUs as devices and its list of cards does not, so a device's card
+        is known only where all are alike."""
+        kernels = self.draft.take(Kernels)
+        self.draft.add(kernels)
+        cards = set(self.draft.devices.values())
+        used = np.unique(kernels.device).tolist()
+        self.draft.devices = dict.fromkeys(used, cards.pop()) if len(cards) == 1 else {}
 
     def _assign_processes(self, calls: Calls) -> None:
         """On a GPU's events `pid` is the device, so the process is that of the host's call."""

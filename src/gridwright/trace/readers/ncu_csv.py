@@ -1,5 +1,6 @@
 """Nsight Compute's CSV: the details page, a row a metric, and the raw page, a row a launch."""
 
+import re
 from collections.abc import Iterator
 
 from gridwright.trace.draft import DAMAGED, Draft
@@ -7,6 +8,7 @@ from gridwright.trace.readers.ncu_metrics import NAMES, Launch, add_launches, me
 from gridwright.trace.readers.sheet_columns import Batch, Layout
 from gridwright.trace.readers.sheets import Sheet
 
+_PROCESS = re.compile(r"\s*\d+([.,]0+)?\s*")
 _VALUE = ("Metric Value", "Average")
 _LAUNCH: Layout = (("ID", "Invocations"), "Process ID", "Kernel Name")
 LAYOUTS: dict[str, Layout] = {
@@ -63,7 +65,7 @@ def _launch_rows(sheet: Sheet, draft: Draft) -> Iterator[Batch]:
 
     def fit(cells: list[str]) -> list[str] | None:
         """The details page leaves off empty cells, and prints other things between its rows."""
-        if len(cells) <= process or not cells[process].strip().isdigit():
+        if len(cells) <= process or not _PROCESS.fullmatch(cells[process]):
             return []
         return None if value is None or len(cells) <= value else cells + [""] * header.width
 

@@ -1,10 +1,14 @@
 """Reads the probe's recordings: a file for each process of one start."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from gridwright.errors import GridwrightError
+from gridwright.trace import limits
 from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Memsets, Ranges, Trace
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.launch_join import join_launches
@@ -20,7 +24,7 @@ from gridwright.trace.readers.recording_report import devices_of, summarise
 from gridwright.vendors.device import Device
 from gridwright.vendors.names import demangled
 
-__all__ = ["MAGIC", "read_recording"]
+__all__ = ["MAGIC", "read_recording", "read_what_fits"]
 
 _MAYBE_UNKNOWN = {"stream", "registers", "static_shared", "dynamic_shared"}
 
@@ -48,6 +52,29 @@ def read_recording(paths: Sequence[Path], rules: int = 0) -> tuple[Trace, ProbeR
         devices=numbering.devices,
         warnings=report.warnings,
     )
+    return trace, report
+
+
+def read_what_fits(paths: Sequence[Path]) -> tuple[Trace, ProbeReport]:
+    """As `read_recording`, but without the processes that this machine has no memory for."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    room, fitting = memory * limits.MAX_RECORDINGS_SHARE, []
+    for path in sorted(paths):
+        if (size := path.stat().st_size) <= room:
+            room -= size
+            fitting.append(path)
+    if paths and not fitting:
+        raise GridwrightError(
+            f"{paths[0]}: too large for this machine's {memory / 2**30:.0f} GiB of memory. "
+            "Analyse it on a larger one, or record a shorter run"
+        )
+    trace, report = read_recording(fitting)
+    if len(fitting) < len(paths):
+        warning = (
+            f"Only {len(fitting)} of {len(paths)} processes were read, since the rest would not "
+            "fit in memory. Name their files to `gridwright analyze`, a few at a time."
+        )
+        trace = replace(trace, warnings=(*trace.warnings, warning))
     return trace, report
 
 
