@@ -113,6 +113,12 @@ def test_a_very_slow_default_runs_to_its_end_once(folder):
     assert program.now < 850
 
 
+def test_noise_is_measured_where_the_default_is_too_slow_to_repeat(folder):
+    study = study_of({"a": [0, 1, 2]})
+    programs = (SimulatedProgram(lambda a: [700, 10, 12][a], 0.2, seed=seed) for seed in range(30))
+    assert sum(tune(program, study, folder)[0].knobs["a"] == 1 for program in programs) >= 26
+
+
 def test_a_first_run_that_was_slow_by_chance_is_no_gain(folder):
     program = SimulatedProgram(lambda a: 60 if len(program.starts) == 1 else 3, noise=0.01, seed=1)
     result, _ = tune(program, study_of({"a": [0, 1, 2]}), folder)
@@ -137,7 +143,7 @@ def test_minimising_what_looks_like_a_rate_draws_a_warning(folder):
 
 def test_a_default_that_fails_names_its_workload(folder):
     program = SimulatedProgram(lambda a, size: Status.FAILED if size == 2 else 1)
-    with pytest.raises(ProgramError, match="on size=2: untuned"):
+    with pytest.raises(ProgramError, match="on size=2: .*app failed"):
         tune(program, study_of({"a": [1, 2]}, axes={"size": [1, 2]}), folder)
 
 

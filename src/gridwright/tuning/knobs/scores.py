@@ -132,6 +132,10 @@ class Scores:
     def value(self, cost: float) -> float:
         return math.exp(self._sign * cost)
 
+    @property
+    def knows_noise(self) -> bool:
+        return any(len(tally.costs) > 1 for row in self.rows for tally in row.tallies.values())
+
     def noise(self) -> float:
         """The standard deviation of one run's cost, pooled over all that ran more than once."""
         repeated = [t.costs for row in self.rows for t in row.tallies.values() if len(t.costs) > 1]

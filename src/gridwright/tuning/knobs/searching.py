@@ -18,6 +18,7 @@ _USUAL_SETTINGS, _MOST_SETTINGS = 64, 1000  # with no budget, and with one
 _RACING_SHARE = 0.15
 _USUAL_RACING = 16  # starts
 _MOST_RUNS = 5  # of one setting
+_RUNS_FOR_NOISE = 2
 _RIVALS = 4
 _NEGLIGIBLE = 0.002
 _CUT_FACTOR = 1.5
@@ -62,6 +63,7 @@ class KnobSearch:
                 self._explore(names, seeds[0], seed, for_racing)
         pruner = Pruner(self._study, self._scores, names)
         with suppress(OutOfTimeError):
+            self._learn_noise()
             self._race(pruner)
             for target in targets(self._study):
                 pruner.prune(target, partial(self._measure, cut=True), self._measure)
@@ -144,6 +146,14 @@ class KnobSearch:
         common = self._scores.leader(self._study.workloads)
         slack = _CUT_SLACK_WARMING if objective.warm_up else _CUT_SLACK_SECONDS
         return _CUT_FACTOR * self._scores.value(common.cost([workload])) + slack
+
+    def _learn_noise(self) -> None:
+        """A slow default ran only once, so the leader has to show how much runs vary."""
+        everything = self._study.workloads
+        leader = self._scores.leader(everything)
+        if not self._scores.knows_noise and leader is not self._scores.default:
+            for _ in range(_RUNS_FOR_NOISE):
+                self._measure([(leader, workload) for workload in everything])
 
     def _race(self, pruner: Pruner) -> None:
         limit = max(self._used.values()) + _USUAL_RACING

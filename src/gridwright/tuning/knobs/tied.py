@@ -66,7 +66,7 @@ class TiedSearch:
             default = {name: self._study.defaults[name] for name in group.knobs}
             group.search = Search(space, seed, self._study.search.strategy, USUAL_ROUNDS)
             self._tell(group, default, dict.fromkeys(self._untuned, 0.0))
-        bed.trials.listener.tell(f"The knobs tied to kernels form {len(self._groups)} groups")
+        bed.trials.listener.tell(f"Groups of knobs tied to kernels: {len(self._groups)}")
 
     def run(self, rounds: int) -> list[Setting]:
         """Returns the best for all workloads, and then the best for each."""
