@@ -17,7 +17,7 @@ BASELINE_RUNS, LEADERS, REPEATS = 3, 3, 3
 
 def main():
     arguments = begin(__doc__, seed=0)
-    study, folder = read_study(STUDY), arguments.keep / "streams"
+    study, folder = read_study(STUDY), arguments.keep / "streams-study"
     rows = itertools.product(*(knob.values for knob in study.knobs.values()))
     grid = [dict(zip(study.knobs, row, strict=True)) for row in rows]
     starts = len(grid) // 4 - BASELINE_RUNS

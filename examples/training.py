@@ -10,15 +10,16 @@ labels = torch.randint(10, (4096,), device="cuda")
 model = torch.nn.Sequential(
     torch.nn.Linear(256, 512), torch.nn.LayerNorm(512), torch.nn.GELU(), torch.nn.Linear(512, 10)
 ).cuda()
-optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
 
 def train(steps: int) -> float:
     for _ in range(steps):
-        optimizer.zero_grad()
+        model.zero_grad()
         loss = torch.nn.functional.cross_entropy(model(inputs), labels)
         loss.backward()
-        optimizer.step()
+        with torch.no_grad():
+            for part in model.parameters():
+                part -= 0.1 * part.grad
     return loss.item()
 
 

@@ -72,6 +72,13 @@ class JointSearch:
         model = self._fitted()
         return tuple(self._without_idle_changes(model, self._leaders(model, 1)[0]).tolist())
 
+    @one_thread()
+    def leaders(self, count: int) -> list[Setting]:
+        """Up to `count` settings, lowest expected mean first, with even their doubtful changes."""
+        if len(self._tallies) < 2:
+            return [self._default]
+        return list(map(tuple, self._leaders(self._fitted(), count)[:count].tolist()))
+
     def mean(self, setting: Setting) -> float | None:
         """The mean of this setting's own observations."""
         return self._tallies[setting].mean if setting in self._tallies else None

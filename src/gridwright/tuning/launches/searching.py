@@ -82,15 +82,34 @@ class LaunchSearch:
         progress = search_in_rounds(searches, shares, rounds, self._measure)
         self.progress += [earlier * gain for gain in progress]
         for group in self._groups:
-            best = group.search.search.best()
             for member, unit in enumerate(group.tuned):
                 options = self._options[unit]
                 launches = [as_launch(unit, sizes, self._subject.device) for sizes in options]
                 self.tried.setdefault(unit, group.search.tried(member, launches))
-                self.winner[unit] = options[best[member]]
-        self.winner = {
+        self.winner = self._changed_to([(g, g.search.search.best()) for g in self._groups])
+
+    @property
+    def has_windows(self) -> bool:
+        return any(group.framing.windowed for group in self._groups)
+
+    def finalists(self, count: int) -> list[dict[Unit, Sizes]]:
+        """The winner, and rivals that differ from it in the groups that were tuned by windows."""
+        windowed = [group for group in self._groups if group.framing.windowed]
+        found = [self.winner]
+        for settings in zip(*(g.search.search.leaders(count) for g in windowed), strict=False):
+            rival = self._changed_to(list(zip(windowed, settings, strict=True)))
+            found += [] if rival in found else [rival]
+        return found[:count]
+
+    def _changed_to(self, settings: Sequence[tuple[_Group, Setting]]) -> dict[Unit, Sizes]:
+        """The winner, with these groups' members at these settings."""
+        chosen = dict(self.winner)
+        for group, setting in settings:
+            for unit, option in zip(group.tuned, setting, strict=True):
+                chosen[unit] = self._options[unit][option]
+        return {
             unit: sizes
-            for unit, sizes in self.winner.items()
+            for unit, sizes in chosen.items()
             if sizes != Sizes() and unit not in self.dropped
         }
 
@@ -117,11 +136,11 @@ class LaunchSearch:
         return search
 
     def _rounds_wanted(self, group: _Group) -> int:
+        if group.framing.windowed and len(group.tuned) > 1:
+            return _MOST_ROUNDS  # windows are noisier than frames, and end in a runoff
         options = sum(len(self._options[unit]) for unit in group.tuned)
         frames = _FRAMES_AN_OPTION * options + _FRAMES_A_NEIGHBOUR * (len(group.tuned) - 1)
-        # Windows are noisier than frames, so more of them are needed.
-        scant = group.search.frames < _FEW_FRAMES or group.framing.windowed
-        most = _MOST_ROUNDS if scant else USUAL_ROUNDS
+        most = _MOST_ROUNDS if group.search.frames < _FEW_FRAMES else USUAL_ROUNDS
         return min(max(math.ceil(frames / group.search.frames), FEWEST_ROUNDS), most)
 
     def _measure(self, proposals: Sequence[Sequence[Setting]]) -> list[list[float]]:

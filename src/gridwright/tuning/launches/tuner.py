@@ -12,6 +12,7 @@ from gridwright.tuning.journal import Purpose, Trial
 from gridwright.tuning.launches.freedom import Freedom, list_options
 from gridwright.tuning.launches.permissions import decide_freedoms
 from gridwright.tuning.launches.proving import Winner, confirm_winner, plan_rule, sanitize, verify
+from gridwright.tuning.launches.runoff import RUNOFF_STARTS, hold_runoff
 from gridwright.tuning.launches.searching import (
     FEWEST_ROUNDS,
     LaunchSearch,
@@ -24,7 +25,7 @@ from gridwright.tuning.rounds import USUAL_ROUNDS
 from gridwright.tuning.trials import OutOfTimeError, Trials
 from gridwright.vendors.device import Device
 
-_PLENTY = 1000  # starts
+_FEWEST_USEFUL, _PLENTY = 12, 1000  # starts
 # Under a budget, screening gets the rest: no kernel can be searched before it is screened.
 _SHARE_FOR_CONFIRMING, _SHARE_FOR_SEARCHING = 0.25, 0.15
 _MARGIN = 1.15
@@ -59,6 +60,11 @@ class _Tuner:
             self._warnings.append(f"no launch was allowed to grow, because {subject.no_zones}")
         self._callers_reserve = self._trials.reserve
         starts = self._trials.affordable(_PLENTY)
+        if starts < _FEWEST_USEFUL:
+            self._warnings.append(
+                f"the budget left time for {starts} starts after the baseline, and tuning even one "
+                f"kernel takes about {_FEWEST_USEFUL}. Allow more, or use a shorter input"
+            )
         pairs = min(max(int(_SHARE_FOR_CONFIRMING * starts / 2), FEWEST_PAIRS), USUAL_PAIRS)
         self._confirming = 2 * pairs
         self._searching = min(
@@ -116,7 +122,10 @@ class _Tuner:
         self._keep_time_for(1 + self._confirming)
         rounds = max(self._trials.affordable(wanted), min(wanted, 1))
         self._trials.expected += rounds
-        search.run(rounds)
+        runoff = search.has_windows and rounds >= 2 * RUNOFF_STARTS
+        search.run(rounds - runoff * RUNOFF_STARTS)
+        if runoff:
+            hold_runoff(self._subject, search)
         self._keep_time_for(self._confirming)
 
     def _verify(self, search: LaunchSearch) -> Trial | None:
