@@ -16,8 +16,10 @@ def test_a_report_is_written_and_holds_nothing_of_the_environment(gridwright, tm
 
 def test_a_benchmark_has_a_page(gridwright, tmp_path):
     gridwright("bench", "-o", "out", "--objective", r"(\d+) ms", "--", "echo", "12 ms")
+    write_trace(tmp_path / "out/trace.json")
     gridwright("report", "out")
-    (part,) = parts_in(tmp_path / "report.html")
+    part, traced = parts_in(tmp_path / "report.html")
+    assert traced["kind"] == "Trace"
     assert part["headline"] == "ms: 12"
     assert blocks(part, "Chart")[0]["series"][0]["values"] == [12] * 6
 

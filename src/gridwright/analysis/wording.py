@@ -23,6 +23,11 @@ def percent(part: float, whole: float = 1) -> str:
     return f"{share:.0f}%"
 
 
+def roughly(value: float) -> str:
+    """Two significant digits, or the whole number where that has more."""
+    return f"{value:.2g}" if value < 99.5 else f"{value:,.0f}"
+
+
 def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"

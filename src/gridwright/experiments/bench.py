@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from gridwright.analysis.wording import roughly
 from gridwright.errors import GridwrightError
 from gridwright.experiments.plain import plain_value
 from gridwright.formats.bench import Bench, Measurement
@@ -115,8 +116,8 @@ def _warnings(measurement: Measurement, patience: Patience) -> Iterator[str]:
             "budget": "Raise --budget",
         }[measurement.stopped_by]
         yield (
-            f"after {len(values)} runs the mean is known to ±{reached:.2g}%, short of the "
-            f"±{patience.precision_percent:g}% wanted. {remedy}"
+            f"after {len(values)} runs the mean is known to ±{roughly(reached)}%, short of "
+            f"the ±{patience.precision_percent:g}% wanted. {remedy}"
         )
     if len(values) >= _RUNS_TO_SEE_DRIFT:
         early, late = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gridwright.analysis.wording import roughly
 from gridwright.formats.bench import Bench
 from gridwright.output.parts import Block, Headline, number_text
 from gridwright.output.text import duration
@@ -14,5 +15,5 @@ def bench_blocks(bench: Bench) -> Iterator[Block]:
         mean, low, high, least, most = map(duration if timed else number_text, figures)
         label = name or ("Time" if timed else "Objective")
         yield Headline(f"{label}: {mean} (95% interval {low} to {high})")
-        noise = f"{measurement.noise_percent:.2g}%"
+        noise = f"{roughly(measurement.noise_percent)}%"
         yield f"{len(values)} runs, from {least} to {most}; the noise of one is {noise}."

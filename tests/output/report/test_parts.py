@@ -131,6 +131,12 @@ def test_large_recordings_are_left_for_later_when_time_counts(tmp_path, monkeypa
     assert blocks(report(tmp_path, folder), "Timeline")
 
 
+def test_a_plan_stands_for_the_result_beside_it(tmp_path):
+    plan = saved(tmp_path, samples.tuning()) / "plan.json"
+    plan.write_text('{"format": "gridwright-plan", "version": 1}')
+    assert report(tmp_path, plan)[0]["kind"] == "Tuning"
+
+
 def test_absolute_paths_stay_out(tmp_path):
     command = "/home/ann/my work/app", "--in=/home/ann/data.raw"
     result = samples.tuning(command=command, warnings=("cannot open /home/ann/x.so",))

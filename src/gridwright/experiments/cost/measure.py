@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gridwright.analysis.kernels import kernel_table
 from gridwright.analysis.results import Kernel
-from gridwright.analysis.wording import counted, listed
+from gridwright.analysis.wording import counted, listed, roughly
 from gridwright.errors import GridwrightError
 from gridwright.experiments.cost.pairs import FEWEST_PAIRS, Pairs, starts_a_round
 from gridwright.experiments.cost.side_effects import SideEffects
@@ -116,7 +116,8 @@ def _fit_budget(names: list[str], pairs: int, starts: Starts) -> tuple[list[str]
 
 def _too_short(starts: Starts) -> GridwrightError:
     return GridwrightError(
-        f"the budget is too short: a start of {starts.job.argv[0]} takes {starts.length:.2g} s, "
+        f"the budget is too short: a start of {starts.job.argv[0]} takes "
+        f"{roughly(starts.length)} s, "
         "and one kernel needs about 10 starts. Raise --budget, or give it a shorter input"
     )
 

@@ -1,6 +1,6 @@
 """Repeated runs of a program: their mean, and each run."""
 
-from gridwright.analysis.wording import counted
+from gridwright.analysis.wording import counted, roughly
 from gridwright.formats.bench import Bench, Measurement
 from gridwright.output.report.blocks import (
     Block,
@@ -44,7 +44,7 @@ def _runs(measurement: Measurement) -> list[Block]:
     low, high = map(measure.text, mean.interval)
     facts = [
         Fact("Mean", measure.text(mean.value), f"95% interval {low} to {high}"),
-        Fact("Noise", f"{measurement.noise_percent:.2g}%", "standard deviation of one run"),
+        Fact("Noise", f"{roughly(measurement.noise_percent)}%", "standard deviation of one run"),
         Fact("Runs", f"{len(values):,}", _ENDINGS[measurement.stopped_by]),
     ]
     label, scale = measure.axis(values)

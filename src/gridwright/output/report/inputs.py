@@ -35,7 +35,7 @@ def read_parts(paths: Sequence[Path], *, quick: bool, skip_warm_up: bool) -> lis
     for path in paths:
         found = _documents_in(path) if path.is_dir() else _document_at(path)
         documents |= found
-        if not found or any(path.glob("*.gwrec")):
+        if not found or _also_holds_traces(path, found):
             traces.append(path)
     parts = [_part(file, kind, quick) for file, kind in documents.items() if kind != "cost"]
     costs = [read_costs(file) for file, kind in documents.items() if kind == "cost"]
@@ -43,6 +43,19 @@ def read_parts(paths: Sequence[Path], *, quick: bool, skip_warm_up: bool) -> lis
         subject = listed([path.resolve().name for path in traces])
         parts.append(trace_part(read_trace(*traces), subject, costs, skip_warm_up=skip_warm_up))
     return [*parts, *map(cost_part, costs)]
+
+
+def _also_holds_traces(path: Path, documents: dict[Path, str]) -> bool:
+    """`profile` and `bench` share a folder for `compare`, as may any other profiler."""
+    if any(path.glob("*.gwrec")):
+        return True
+    if not path.is_dir() or set(documents.values()) != {"bench"}:
+        return False
+    try:
+        read_trace(path)
+    except GridwrightError:
+        return False
+    return True
 
 
 def _part(file: Path, kind: str, quick: bool) -> Part:
@@ -79,6 +92,8 @@ def _document_at(file: Path) -> dict[Path, str]:
         # A larger file is a trace, or else its reader will name the limit.
         rest = stream.read(MAX_BYTES if file.stat().st_size <= MAX_BYTES else len(head))
         stamp = _STAMP.search((head + rest).decode(encoding, "ignore"))
+    if stamp and stamp[1] == "plan" and (result := file.with_name("result.json")).is_file():
+        return {result: "result"}
     if stamp and stamp[1] not in _KINDS:
         raise GridwrightError(
             f"{file}: gridwright's {stamp[1]} file has no report. Name a trace, or what tune, "
