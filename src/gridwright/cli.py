@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from gridwright.errors import GridwrightError
-from gridwright.output.text import printable
+from gridwright.output.text import printable, spell_out_what_streams_lack
 
 # Each lives in `commands/<name>.py` as `command`. The summaries stand here so that `--help`
 # imports none of them.
@@ -59,6 +59,7 @@ def cli() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    spell_out_what_streams_lack()
     try:
         status = cli.main(arguments, prog_name="gridwright", standalone_mode=False)
         sys.stdout.flush()

@@ -78,3 +78,14 @@ def test_bad_usage_exits_2_with_the_cause(gridwright, arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_plain_ascii_terminal_gets_the_result_without_escapes(gridwright, tmp_path):
+    (tmp_path / "sum.csv").write_text(
+        "Total Time (ns),Instances,Name\n5000,2,fit_\u03c0\n", "utf-8"
+    )
+    env = {"PYTHONIOENCODING": "ascii", "FORCE_COLOR": "1", "NO_COLOR": "1"}
+    done = gridwright("analyze", "sum.csv", env=env)
+    assert (done.returncode, "\x1b" in done.stdout) == (0, False)
+    assert "5 us" in done.stdout
+    assert r"fit_\u03c0" in done.stdout

@@ -1,5 +1,6 @@
 """Consoles and tables that never read users' text as markup."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -10,7 +11,14 @@ from gridwright.output.text import printable
 
 
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    plain = os.environ.get("NO_COLOR")  # rich would still send the codes for bold
+    return Console(
+        stderr=stderr,
+        color_system=None if plain else "auto",
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
 
 
 def say(out: Console, text: str = "", style: str | None = None) -> None:

@@ -1,11 +1,30 @@
 """Small pieces of text that every command shows in the same way."""
 
+import codecs
+import io
 import re
+import sys
 
 from gridwright.analysis.wording import time_text
 
 # Control characters but newline and tab, lone surrogates, and marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_IN_ASCII = {"±": "+/-", "µ": "u", "×": "x", "–": "-", "…": "...", "→": "->", "█": "#"}
+
+
+def spell_out_what_streams_lack() -> None:
+    """So that a locale other than UTF-8 costs a few signs, and not the result."""
+    codecs.register_error("spell-out", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spell-out")
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    signs = error.object[error.start : error.end]
+    return "".join(_IN_ASCII.get(sign) or ascii(sign)[1:-1] for sign in signs), error.end
 
 
 def printable(text: str) -> str:
