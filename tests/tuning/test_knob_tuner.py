@@ -143,7 +143,7 @@ def test_minimising_what_looks_like_a_rate_draws_a_warning(folder):
 
 def test_a_default_that_fails_names_its_workload(folder):
     program = SimulatedProgram(lambda a, size: Status.FAILED if size == 2 else 1)
-    with pytest.raises(ProgramError, match="on size=2: .*app failed"):
+    with pytest.raises(ProgramError, match=r"on size=2: .*app failed"):
         tune(program, study_of({"a": [1, 2]}, axes={"size": [1, 2]}), folder)
 
 
