@@ -81,6 +81,30 @@ def test_a_setting_that_fails_on_one_workload_is_never_the_common_answer(folder)
     assert result.settings[-1].cells["size=2"].status == "crashed"
 
 
+def test_a_workload_that_loses_by_the_common_answer_keeps_the_default_and_its_speed(folder):
+    times = {(0, 1): 1, (0, 2): 1, (1, 1): 0.25, (1, 2): 1.25}
+    study = study_of({"a": [0, 1]}, axes={"size": [1, 2]})
+    own = tune(SimulatedProgram(lambda *key: times[key]), study, folder)[0].workloads["size=2"]
+    assert (own.verdict, own.knobs, own.speedup, own.interval) == ("no-gain", {"a": 0}, 1, (1, 1))
+    assert own.common_loss == pytest.approx(0.2)
+
+
+def test_a_setting_that_hangs_does_not_use_up_the_budget(folder):
+    program = SimulatedProgram(lambda a: [0.2, 1e6, 0.1][a])
+    study = study_of({"a": [0, 1, 2]}, objective={"pattern": "(.*) ms"})
+    result, _ = tune(program, study, folder, budget=20, timeout=60)
+    assert (result.knobs, result.settings[1].cells[""].status) == ({"a": 2}, "timed-out")
+
+
+def test_a_build_that_failed_is_not_repeated_for_other_arguments(folder):
+    build = {"command": ["make", "{tile}", "{build}"]}
+    study = study_of({"tile": [1, 2], "streams": [1, 2, 4]}, build=build)
+    program = SimulatedProgram(lambda tile, streams: Status.BUILD_FAILED if tile == 2 else 1)
+    result, _ = tune(program, study, folder)
+    assert sum(start.job.argv[1] == "2" for start in program.starts) == 1
+    assert sum(row.cells[""].status == "build-failed" for row in result.settings) == 3
+
+
 def test_weights_decide_the_common_answer_and_its_speedup(folder):
     times = {(0, 1): 1, (0, 2): 1, (1, 1): 0.5, (1, 2): 1.5, (2, 1): 1.2, (2, 2): 0.4}
     study = study_of({"a": [0, 1, 2]}, axes={"size": {"values": [1, 2], "weights": [9, 1]}})

@@ -22,8 +22,8 @@ from gridwright.tuning.results import save
 from gridwright.tuning.resuming import open_trials, program_identity
 from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
 
-# Spent before the trials' clock starts. Measuring it would make a resumed study decide otherwise.
-_STARTING_SECONDS = 1.0
+# For starting up and for the report. Measuring it would make a resumed study decide otherwise.
+_STARTING_SECONDS = 2.0
 
 
 def open_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
@@ -46,7 +46,7 @@ def study_trials(
         "study": digest([study.fingerprint, [file.text for file in study.files.values()]]),
         "program": digest([maker.sources, [program_identity(_unbuilt(job)) for job in jobs]]),
     }
-    budget = effort.budget and effort.budget - min(_STARTING_SECONDS, effort.budget / 10)
+    budget = effort.budget and effort.budget - min(_STARTING_SECONDS, effort.budget / 6)
     effort = dataclasses.replace(effort, budget=budget)
     with open_trials(folder, subject, jobs, effort, listener) as trials:
         try:

@@ -29,7 +29,7 @@ def scan_knob(
     trials: Trials, study: Study, knob: str, runs: int, effort: Effort, work: Path
 ) -> Scan:
     """Each round runs every value once, in a new order, so that drift favours none of them."""
-    bed = Testbed(study, trials, work, effort.timeout)
+    bed = Testbed(study, trials, work, effort)
     scanner = _Scanner(bed, knob)
     order, warnings = random.Random(effort.seed), []
     starts = effort.starts or math.inf

@@ -127,6 +127,10 @@ class KnobSearch:
         """Returns how many of the cells there were starts left for."""
         attempts, chosen = [], []
         for row, workload in cells:
+            if not row.has_run(workload) and (
+                failed := self._bed.failed_build(row.setting, workload)
+            ):
+                self._scores.record(row, workload, failed)
             if row.tallies[workload.name].failure or self._used[workload.name] == self._starts:
                 continue
             self._used[workload.name] += 1

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridwright.errors import ProgramError
+from gridwright.formats.job import Job
 from gridwright.formats.schedule import Schedule
 from gridwright.formats.study.jobs import JobMaker
 from gridwright.formats.study.model import Setting, Study, Workload, same_value
 from gridwright.formats.study.placeholders import Value, is_option, names_in, spell
 from gridwright.running.checking.echoes import Echo
-from gridwright.running.outcome import Status
+from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
 from gridwright.tuning.baseline import Baseline, learn_baseline, run_untuned
+from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import Purpose, Trial
 from gridwright.tuning.trials import Request, Trials
 
@@ -21,6 +23,8 @@ _BASELINE_RUNS = 3
 # A default slower than this runs once, and again only if the check turns out to need it.
 _SLOW_SECONDS = 2.0
 _MORE_WORK = 10  # how much longer a knob that changes the work may make a run
+# No longer run could be confirmed, and waiting for one that hangs would end the search.
+_MOST_OF_THE_BUDGET = 0.2
 
 
 class Attempt(NamedTuple):
@@ -34,11 +38,12 @@ class Attempt(NamedTuple):
 
 
 class Testbed:
-    def __init__(self, study: Study, trials: Trials, work: Path, timeout: float | None) -> None:
-        self.study, self.trials, self.timeout = study, trials, timeout
+    def __init__(self, study: Study, trials: Trials, work: Path, effort: Effort) -> None:
+        self.study, self.trials, self._effort = study, trials, effort
         self.jobs = JobMaker(study, work)
         self.untuned: dict[str, list[Trial]] = {}
         self._baselines: dict[str, Baseline] = {}
+        self._failed_builds: dict[str, Outcome] = {}  # by folder
         for workload in study.workloads:
             self._run_default(workload, 1)
             if not self.is_slow(workload):
@@ -53,24 +58,31 @@ class Testbed:
     def baseline(self, setting: Setting, workload: Workload) -> Baseline:
         """With the check that runs of this setting have to pass."""
         baseline = self._baselines[workload.name]
-        return replace(baseline, check=baseline.check.expecting(self._echoes(setting, workload)))
+        check = baseline.check.expecting(self._echoes(setting, workload))
+        return replace(
+            baseline, check=check, time_limit=self._effort.timeout or baseline.time_limit
+        )
+
+    def failed_build(self, setting: Setting, workload: Workload) -> Outcome | None:
+        """How the build that this setting needs has already failed, for another setting."""
+        build = self.jobs.job(setting, workload).build if self._failed_builds else None
+        return self._failed_builds.get(build.folder) if build else None
 
     def request(self, attempt: Attempt) -> Request:
         study, setting, workload = self.study, attempt.setting, attempt.workload
         baseline, job = self.baseline(setting, workload), self.jobs.job(setting, workload)
-        limit = baseline.time_limit
-        if self.timeout is None:
-            more_work = any(study.knobs[name].changes_work for name in study.changes(setting))
-            limit *= (job.copies.count if job.copies else 1) * (_MORE_WORK if more_work else 1)
         stop = study.stop_when_warm and not attempt.whole
-        start = Start(job, attempt.schedule, limit, attempt.cutoff, stop)
+        start = Start(job, attempt.schedule, self._time_limit(attempt, job), attempt.cutoff, stop)
         purpose = Purpose(attempt.stage, attempt.note, workload.name, setting)
         return Request(purpose, start, baseline.check)
 
     def run(self, attempts: Sequence[Attempt]) -> Iterator[Trial]:
         """Results come in the order asked, so those before the budget ran out are not lost."""
         requests = [self.request(attempt) for attempt in attempts]
-        for attempt, trial in zip(attempts, self.trials.run_batch(requests), strict=True):
+        results = self.trials.run_batch(requests)
+        for attempt, request, trial in zip(attempts, requests, results, strict=True):
+            if trial.outcome.status is Status.BUILD_FAILED and (build := request.start.job.build):
+                self._failed_builds[build.folder] = trial.outcome
             if self.check_was_too_strict(trial, attempt.workload):
                 again = attempt._replace(stage="verify", note=f"trial {trial.number} again")
                 yield self.trials.run(*self.request(again))
@@ -90,9 +102,18 @@ class Testbed:
         self._learn(workload)
         return varies
 
+    def _time_limit(self, attempt: Attempt, job: Job) -> float:
+        study, timeout, budget = self.study, self._effort.timeout, self._effort.budget
+        more_work = any(study.knobs[name].changes_work for name in study.changes(attempt.setting))
+        learnt = self._baselines[attempt.workload.name].time_limit
+        learnt *= (job.copies.count if job.copies else 1) * (_MORE_WORK if more_work else 1)
+        if timeout and budget and attempt.stage != "confirm":
+            return min(timeout, max(learnt, _MOST_OF_THE_BUDGET * budget))
+        return timeout or learnt
+
     def _run_default(self, workload: Workload, total: int) -> None:
         runs, defaults = self.untuned.setdefault(workload.name, []), self.study.defaults
-        start = Start(self.jobs.job(defaults, workload), None, self.timeout)
+        start = Start(self.jobs.job(defaults, workload), None, self._effort.timeout)
         purpose = Purpose("baseline", "untuned", workload.name, defaults)
         try:
             while len(runs) < total:
@@ -103,7 +124,7 @@ class Testbed:
     def _learn(self, workload: Workload) -> None:
         job = self.jobs.job(self.study.defaults, workload)
         runs = self.untuned[workload.name]
-        self._baselines[workload.name] = learn_baseline(job, runs, timeout=self.timeout)
+        self._baselines[workload.name] = learn_baseline(job, runs)
 
     def _echoes(self, setting: Setting, workload: Workload) -> list[Echo]:
         study = self.study

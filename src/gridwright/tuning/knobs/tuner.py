@@ -30,7 +30,7 @@ def tune_knobs(
     trials: Trials, study: Study, effort: Effort, work: Path, device: Device | None = None
 ) -> tuple[Result, list[Entry]]:
     """Builds and generated files go under `work`. `device` is the card, where it is known."""
-    bed = Testbed(study, trials, work, effort.timeout)
+    bed = Testbed(study, trials, work, effort)
     findings = _Tuner(bed, effort).run()
     result = summarize(bed, findings, device)
     return result, plan_entries(bed, findings, result)
@@ -135,7 +135,11 @@ class _Tuner:
         own = self._chooser.answer([workload], lambda: self._rival(workload, common), share_of_time)
         answers += [own] if own.candidate else []
         judged = [replace(each, speedup=among(each.confirmations[name], tests)) for each in answers]
-        return max(judged, key=lambda each: (each.is_faster, each.speedup.value), default=own)
+        # Where the common answer loses, the workload's own is the default.
+        judged = [each for each in judged if each.speedup.value >= 1]
+        return max(
+            judged, key=lambda each: (each.is_faster, each.speedup.value), default=Answer(None, {})
+        )
 
     def _rival(self, workload: Workload, common: Answer) -> Candidate | None:
         """The workload's own best, if it looks clearly better there than the common answer."""
