@@ -1,8 +1,10 @@
 """What the probe records on the stand-in, and what it says when it cannot."""
 
+import random
 import re
 import shutil
 from ctypes.util import find_library
+from pathlib import Path
 
 import pytest
 
@@ -68,6 +70,21 @@ def test_a_program_with_no_build_id_is_hashed_alike(start, standin, on_standin, 
     (facts,) = start([program, "linked"], env=on_standin, **KERNELS).report.kernels
     assert facts.holder.identity == file_identity(program)
     assert facts.holder.identity.startswith("hash:")
+
+
+def test_a_damaged_section_table_is_read_alike(start, standin, on_standin, tmp_path):
+    """The loader ignores that table, so such a program still runs."""
+    program, sound = Path(shutil.copy(standin.paths, tmp_path)), standin.paths.read_bytes()
+    table = int.from_bytes(sound[40:48], "little")
+    in_header, chance = [*range(40, 48), *range(60, 64)], random.Random(0)
+    for count in range(12):
+        content = bytearray(sound)
+        places = chance.sample(range(table, len(sound)), 20 * count)
+        for at in places + chance.sample(in_header, count % 2):
+            content[at] = chance.choice([0, 1, 0x7F, 0xFF])
+        program.write_bytes(content)
+        (facts,) = start([program, "linked"], env=on_standin, **KERNELS).report.kernels
+        assert facts.holder.identity == file_identity(program)
 
 
 @pytest.mark.parametrize(("ending", "status"), [("_exit", 0), ("kill", -9)])
