@@ -19,9 +19,9 @@ namespace {
 constexpr std::string_view kMagic("\x89GWREC\r\n", 8);
 constexpr std::string_view kSuffix = ".gwrec";
 constexpr size_t kLargestChunk = 1 << 20;
-// Copies, host calls and ranges can go on for ever with no launch, so the file's size is bounded
-// too: by a little more than the schedule's launches take, with their calls.
-constexpr uint64_t kBytesPerLaunch = 256, kSpareBytes = 1 << 20;
+// Copies, host calls and ranges can go on for ever with no launch, so rows are bounded too. A
+// launch makes four: itself, its kernel, and the calls of the runtime and the driver.
+constexpr uint64_t kRowsPerLaunch = 4, kSpareRows = 1000;
 
 // Growing a file past `ulimit -f` would end the program with SIGXFSZ.
 bool within_file_limit(int file, size_t more) {
@@ -125,6 +125,7 @@ void Recording::append(Chunk kind, const void* row, size_t bytes) {
   std::unique_lock lock(mutex_);
   std::string& rows = pending_[static_cast<size_t>(kind)];
   rows.append(static_cast<const char*>(row), bytes);
+  if (++rows_ > kSpareRows && rows_ / kRowsPerLaunch > launch_limit_) header_->hit_limit = 1;
   if (rows.size() < kLargestChunk) return;
   lock.unlock();
   flush();
@@ -149,8 +150,6 @@ void Recording::flush() {
   writable_ = writable_ && append_to_file(path_, bytes);
   header_->chunk_bytes += bytes.size();
   if (!writable_) header_->write_failed = 1;
-  const uint64_t written = header_->chunk_bytes;
-  if (written > kSpareBytes && written / kBytesPerLaunch > launch_limit_) header_->hit_limit = 1;
 }
 
 }  // namespace gridwright

@@ -58,6 +58,7 @@ class Recording {
   std::map<std::string, TextId, std::less<>> texts_;
   std::set<TextId> mentioned_;
   std::array<std::string, kChunkKinds> pending_;
+  uint64_t rows_ = 0;
 };
 
 }  // namespace gridwright

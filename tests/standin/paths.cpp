@@ -330,7 +330,7 @@ const std::map<std::string, void (*)()> kGpuSteps = {
     {"many-copies",
      [] {
        cuMemAlloc_v2(&allocation, 1);
-       for (int count = 0; count < 20'000; ++count) cuMemcpyHtoD_v2(allocation, "", 1);
+       for (int count = 0; count < 1000; ++count) cuMemcpyHtoD_v2(allocation, "", 1);
      }},
     {"malloc", [] { cuMemAlloc_v2(&allocation, allocated = 1001); }},
     {"managed", [] { cuMemAllocManaged(&allocation, allocated = 1001, kAttachGlobal); }},
