@@ -12,6 +12,7 @@ from gridwright.formats.o2_export import o2_table
 from gridwright.formats.plan import Plan
 from gridwright.formats.result import Pair
 from gridwright.formats.study.reading import make_study
+from gridwright.output.scan import scan_blocks
 from gridwright.running.outcome import Status
 from gridwright.running.plan_knobs import with_knobs
 from gridwright.stats import ratio_estimate
@@ -262,6 +263,11 @@ def test_a_scan_names_the_plateau_and_where_it_ends(folder):
     for point in found.points[:-1]:
         assert point.interval[0] < point.objective < point.interval[1]
         assert math.isclose(point.objective, times[point.value], rel_tol=0.04)
+
+
+def test_a_scan_that_gains_to_its_end_claims_no_plateau(folder):
+    *_, conclusion = scan_blocks(scan(folder, SimulatedProgram(lambda a: 1 / a), [1, 2, 4]))
+    assert "No plateau yet: it still gains at a=4" in str(conclusion)
 
 
 def test_a_scan_that_is_cut_off_says_so(folder):

@@ -57,6 +57,11 @@ def _conclusion(knob: str, curve: Curve) -> str:
     if curve.smallest_on_plateau is None:
         return f"As good as the best (#): {', '.join(map(spell, curve.plateau))}."
     text = f"The plateau (#) starts at {knob}={spell(curve.smallest_on_plateau)}"
+    passed = [point.value for point in curve.points if point.objective is not None]
+    if curve.worse_from is None and len(passed) > 1 and curve.plateau == (passed[-1],):
+        return (
+            f"No plateau yet: it still gains at {knob}={spell(passed[-1])}, the largest that ran."
+        )
     if curve.worse_from is None:
         return f"{text}, and no larger value is worse."
     return f"{text}; it gets worse from {spell(curve.worse_from)}."
