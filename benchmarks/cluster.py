@@ -38,8 +38,9 @@ def seconds_with(workers, settings):
             cluster.add_worker(NAP="1")
         cluster.wait_for_workers()
         began = time.monotonic()
-        result, _ = finish(begin(Path(name), *options, "--scheduler", cluster.address))
+        result, said = finish(begin(Path(name), *options, "--scheduler", cluster.address))
         seconds = time.monotonic() - began
+    assert "Going on without" not in said, said
     assert (result["knobs"], len(result["settings"])) == ({"size": 5}, settings)
     print(f"{workers} workers: {seconds:.1f} s, {result['starts']} starts", flush=True)
     return seconds

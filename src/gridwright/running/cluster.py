@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -22,7 +23,9 @@ from gridwright.running.start import Start
 from gridwright.running.worker import introduce, run_start
 
 _CONNECT_SECONDS = 10
-_LOOK_SECONDS = 0.5
+_FETCH_SECONDS = 60
+_LOOK_SECONDS = 1.5
+_LOST = "it has gone, and its trial runs again"
 
 
 @contextmanager
@@ -127,25 +130,23 @@ class _Remote(LiveRunner):
         self._scheduler, self._address = scheduler, address
 
     def run(self, start: Start, folder: Path) -> Outcome:
-        key = f"gridwright-{uuid.uuid4().hex}"
-        self._require_worker()
+        key, ended = f"gridwright-{uuid.uuid4().hex}", threading.Event()
         future = self._scheduler.client.submit(
             run_start, start, str(folder.absolute()), key, key=key, workers=[self._address]
         )
+        future.add_done_callback(lambda _: ended.set())
         try:
-            while (outcome := self._await(future)) is None:
+            while not ended.wait(_LOOK_SECONDS):
                 self._require_worker()  # a task that is tied to a lost worker waits for ever
-            return outcome
+            return self._fetch(future)
         finally:
             future.release()
 
-    def _await(self, future: Any) -> Outcome | None:
+    def _fetch(self, future: Any) -> Outcome:
         try:
-            outcome: Outcome = future.result(_LOOK_SECONDS)
-        except TimeoutError:
-            return None
-        except (KilledWorker, CancelledError):
-            raise CardLostError("it has gone, and its trial runs again") from None
+            outcome: Outcome = future.result(_FETCH_SECONDS)
+        except (KilledWorker, CancelledError, TimeoutError):
+            raise CardLostError(_LOST) from None
         except Exception as error:
             time.sleep(_LOOK_SECONDS)  # a batch system may be ending the worker's job
             self._require_worker()
@@ -154,7 +155,7 @@ class _Remote(LiveRunner):
 
     def _require_worker(self) -> None:
         if self._address not in self._scheduler.workers():
-            raise CardLostError("it has gone, and its trial runs again")
+            raise CardLostError(_LOST)
 
 
 def _explained(error: BaseException) -> str:
