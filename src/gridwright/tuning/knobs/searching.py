@@ -115,13 +115,14 @@ class KnobSearch:
     def _try(self, rows: Sequence[Row]) -> None:
         everything = self._study.workloads
         self._measure([(row, each) for row in rows for each in everything], cut=True)
+        leader = self._scores.leader(everything)  # costs a pass over all rows, so it is kept
         for row in rows:
             # What lost on one workload may still win on all together.
-            if row.cost(everything, hopeful=True) < self._scores.leader(everything).cost(
-                everything
-            ):
-                self._measure([(row, w) for w in everything if not row.tallies[w.name].costs])
-            self.progress.append(self._scores.speedup(self._scores.leader(everything), everything))
+            may_win = row.cost(everything, hopeful=True) < leader.cost(everything)
+            unfinished = [(row, w) for w in everything if not row.tallies[w.name].costs]
+            if may_win and self._measure(unfinished):
+                leader = self._scores.leader(everything)
+            self.progress.append(self._scores.speedup(leader, everything))
 
     def _measure(self, cells: Cells, *, cut: bool = False) -> int:
         """Returns how many of the cells there were starts left for."""
