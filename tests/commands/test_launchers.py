@@ -17,7 +17,7 @@ OPEN_MPI = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
-needs_mpi = pytest.mark.skipif(not shutil.which("ompi_info"), reason="needs Open MPI: run .ci/mpi")
+needs_mpi = pytest.mark.skipif(not shutil.which("ompi_info"), reason="needs Open MPI")
 # Rank 1 has twice the work, and so another checksum.
 RANK = "exec ./frames 20 $((4096 * (1 + OMPI_COMM_WORLD_RANK)))"
 
