@@ -93,7 +93,7 @@ def test_a_missing_or_silent_rocprofv3_is_explained(gridwright, hip, command, fa
 def test_doctor_names_the_card_and_admits_what_is_untried(gridwright, hip):
     text = " ".join(gridwright("doctor", env=hip.env).stdout.split())
     assert "Stand-in AMD GPU (gfx90a, 8 compute units)" in text
-    assert "found rocprofv3" in text
+    assert "rocprofv3, for timing kernels on AMD: found" in text
     assert "has not yet run on AMD hardware" in text
     hidden = gridwright("doctor", env={**hip.env, "HIP_VISIBLE_DEVICES": "7"})
     assert "HIP shows no card" in hidden.stdout

@@ -19,7 +19,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import LaunchSpec
 from gridwright.formats.plan import resize
 from gridwright.formats.result import Launch
-from gridwright.running.outcome import Status
+from gridwright.running.outcome import Outcome, Status
 from gridwright.tuning.journal import Blame, Trial, read_journal
 
 ITEMS = 1 << 18
@@ -359,3 +359,30 @@ def test_an_interrupted_run_goes_on_without_repeating_a_trial(tmp_path, interrup
     resumed, _ = tune(gpu, tmp_path, budget=60)
     assert resumed == expected
     assert len(gpu.starts) == expected.choice.starts
+
+
+@pytest.mark.parametrize("budget", [30, 31, 32, 33])
+def test_the_tuners_own_work_does_not_cost_it_the_confirmation(tmp_path, budget):
+    class SlowToRead(SimulatedGpu):
+        def recording(self, folder):
+            rules = self.starts[-1].schedule and self.starts[-1].schedule.rules
+            self.now += 1.5 * any(len(rule.steps) > 1 for rule in rules or ())
+            return super().recording(folder)
+
+    gpu = SlowToRead({"main": [strided(), strided("other", with_previous=True)]})
+    tuned, _ = tune(gpu, tmp_path, budget=budget)
+    assert tuned.choice.verdict == "faster"
+    assert gpu.now <= budget
+
+
+def test_an_error_that_the_untuned_program_ignores_is_pointed_out(tmp_path):
+    class Careless(SimulatedGpu):
+        def run(self, start, folder):
+            outcome = super().run(start, folder)
+            if not (start.schedule and start.schedule.watch_faults):
+                return outcome
+            return Outcome(Status.CRASHED, 1, probe=replace(outcome.probe, faults=("INVALID",)))
+
+    tuned, _ = tune(Careless({"main": [strided()]}), tmp_path)
+    assert tuned.choice.verdict == "faster"
+    assert "the driver gives the program INVALID" in tuned.warnings[0]

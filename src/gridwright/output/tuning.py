@@ -69,13 +69,10 @@ def verdict_line(choice: Choice) -> str:
 def check_lines(check: CheckSummary) -> list[str]:
     lines = [f"Checking {check.method}"]
     for label, texts in (("same", check.compared), ("ignored", check.ignored)):
-        lines += [
-            f"  {label + ':':8} {text}" for text in texts[:_MOST_LINES] if text != check.method
-        ]
-        if len(texts) > _MOST_LINES:
-            lines.append(
-                f"  {label + ':':8} {len(texts) - _MOST_LINES} more, listed in result.json"
-            )
+        lead = f"  {label + ':':8}"
+        if len(texts) > _MOST_LINES:  # banners come first, and results last
+            lines.append(f"{lead} {len(texts) - _MOST_LINES} lines listed in result.json, and")
+        lines += [f"{lead} {text}" for text in texts[-_MOST_LINES:] if text != check.method]
     return lines
 
 

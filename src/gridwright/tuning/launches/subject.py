@@ -37,7 +37,7 @@ class Subject:
     units: Sequence[Unit]
     device: Device
     seconds: float  # that a start takes
-    watch_faults: bool
+    own_fault: str  # an error that the driver gives even the untuned program
     poison: bool  # new allocations are filled with junk
     no_zones: str  # why marked zones cannot be trusted with this program; empty if they can
 
@@ -52,7 +52,7 @@ class Subject:
             tuple(rules.values()),
             Tracing.KERNELS,
             not self.no_zones,
-            self.watch_faults,
+            not self.own_fault,
             _LAUNCH_LIMIT,
             self.poison,
         )
@@ -116,7 +116,7 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
         units=find_units(traces, recorded.outcome.probe.kernels),
         device=device,
         seconds=statistics.fmean(trial.outcome.seconds for trial in traced),
-        watch_faults=not probe.faults,
+        own_fault=probe.faults[0] if probe.faults else "",
         poison=poison,
         no_zones=_why_no_zones(guarded),
     )

@@ -56,6 +56,11 @@ class _Tuner:
         self._groups = group_units(subject.traces[0], subject.units)
         self._freedoms: dict[Unit, Freedom] = {}
         self._warnings = list(subject.recorded.outcome.probe.warnings)
+        if subject.own_fault:
+            self._warnings.append(
+                f"even untuned, the driver gives the program {subject.own_fault}. If it does not "
+                "expect that, its results may be wrong, and the check would be of little use"
+            )
         if subject.no_zones and not spec.never_grow:
             self._warnings.append(f"no launch was allowed to grow, because {subject.no_zones}")
         self._callers_reserve = self._trials.reserve
@@ -126,14 +131,21 @@ class _Tuner:
         search.run(rounds - runoff * RUNOFF_STARTS)
         if runoff:
             hold_runoff(self._subject, search)
-        self._keep_time_for(self._confirming)
 
     def _verify(self, search: LaunchSearch) -> Trial | None:
-        verified = verify(self._subject, search)
+        verified = self._verify_at_any_cost(search)
         if verified and self._search_new_overlaps(search, verified):
-            verified = verify(self._subject, search)
+            verified = self._verify_at_any_cost(search)
         if verified and self._spec.sanitize:
             sanitize(self._subject, search)
+        return verified
+
+    def _verify_at_any_cost(self, search: LaunchSearch) -> Trial | None:
+        """It may take time from the pairs, since without it there would be nothing to confirm."""
+        self._keep_time_for(0)
+        self._trials.expected = 1 + self._confirming
+        verified = verify(self._subject, search)
+        self._keep_time_for(self._confirming)
         return verified
 
     def _search_new_overlaps(self, search: LaunchSearch, verified: Trial) -> bool:
