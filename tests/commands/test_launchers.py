@@ -44,7 +44,8 @@ def test_two_ranks_are_tuned_and_run_under_one_plan(gridwright, env, tmp_path):
     options = "-o", "out", "--json", "--kernels", "summarise", "--starts", "2", "--objective", FRAME
     done = gridwright("tune", *options, "--", *program, env=env)
     result = json.loads(done.stdout)
-    assert result["launches"] == {"summarise": {"grid": 24, "block": 128}}
+    assert result["launches"].keys() == {"summarise"}
+    assert result["speedup"] > 1.04  # two short starts cannot tell its best few blocks apart
     assert len(list((tmp_path / "out" / result["recording_after"]).glob("*.gwrec"))) == 2
 
     plain = gridwright("profile", "-o", "recorded", "--", *program, env=env)

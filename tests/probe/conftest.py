@@ -48,7 +48,12 @@ def on_standin(standin, monkeypatch):
         return standin.env
     name = "libtsan.so" if SANITIZE == "thread" else "libasan.so"
     runtime = subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
-    return {**standin.env, "LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"}
+    return {
+        **standin.env,
+        "LD_PRELOAD": runtime,
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "TSAN_OPTIONS": "atexit_sleep_ms=0",
+    }
 
 
 @pytest.fixture
