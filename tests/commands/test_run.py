@@ -114,7 +114,7 @@ def test_a_plan_for_one_card_is_refused_on_another(run, entry, saving):
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "is for sm_90, and this machine has sm_80" in refused.stderr
     late = run([entry("sm_80")], "./app", env=BOTH)
-    assert (late.returncode, saving(late)) == (2, 0)
+    assert (late.returncode, saving(late), "ran untuned" in late.stderr) == (0, 0, True)
     forced = run([entry()], "--force", "./app", env=SM_80)
     assert (forced.returncode, forced.stderr, saving(forced)) == (0, "", 180)
 
@@ -156,10 +156,12 @@ def test_another_file_with_the_same_kernels_is_refused(run, entry, app, saving, 
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     refused = run([entry()], "env", "other", env=path)
     assert (refused.returncode, refused.stdout) == (2, "")
-    late = run([entry()], script(tmp_path / "wrapper", "./other"))
-    assert (late.returncode, saving(late)) == (2, 0)
+    plainly = run([entry()], script(tmp_path / "wrapper", "./other"))
+    assert (plainly.returncode, plainly.stdout) == (2, "")
+    late = run([entry()], script(tmp_path / "wrapper", "./oth*"))
+    assert (late.returncode, saving(late)) == (0, 0)
     assert "another binary, so these kernels ran untuned: smooth" in late.stderr
-    assert run([entry()], script(tmp_path / "wrapper", "./other; exit 9")).returncode == 9
+    assert run([entry()], script(tmp_path / "wrapper", "./oth*; exit 9")).returncode == 9
 
 
 def test_a_copy_is_accepted_whatever_became_of_the_original(run, entry, app, saving, tmp_path):

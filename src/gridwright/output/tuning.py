@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from gridwright.analysis.wording import listed
+from gridwright.analysis.wording import counted, listed
 from gridwright.formats.result import CheckSummary, Choice, KernelResult, Result
 from gridwright.formats.study.placeholders import literal
 from gridwright.output.layout import show_blocks
@@ -32,7 +32,7 @@ def show_result(out: Console, result: Result, folder: Path) -> None:
         say(out, f"Replay: {result.frames} frames drawn from times stored on {card}.", "yellow")
     say(out, verdict_line(result), "bold")
     if not result.replay:
-        builds = f" and {result.builds} builds" if result.builds else ""
+        builds = f" and {counted(result.builds, 'build')}" if result.builds else ""
         spent = f"{result.starts} starts{builds} in {duration(result.seconds)}"
         say(out, f"{spent}. Results are in {folder}")
     if result.verdict == "faster" and not (result.replay or result.builds):

@@ -16,10 +16,15 @@ _WORD = re.compile(r"[\w./+-]+")
 
 
 def other_binary(entry: Entry, argv: Sequence[str]) -> str | None:
-    """What is plainly wrong. Behind a script only the probe can tell, kernel by kernel."""
+    """What is plainly wrong. What a script hides, only the probe can tell, kernel by kernel."""
     holders = {(Path(rule.file), rule.identity) for rule in entry.rules if rule.file}
     named = list(_programs(argv)) if holders else []
     with_kernels = {path: file_identity(path) for path in named if holds_kernels(path)}
+    if named and not with_kernels:
+        words = _script_words(named, argv)
+        # A script that mentions the plan's file may well start it, whatever else it starts.
+        if {path.name for path, _ in holders}.isdisjoint(Path(word).name for word in words):
+            with_kernels = {path: file_identity(path) for path in _gpu_programs(words, named)}
     recognised = any(identity in with_kernels.values() for _, identity in holders)
     for path, identity in sorted(holders):
         if identity in with_kernels.values():
@@ -49,6 +54,11 @@ def _possible_copies(name: str, named: Sequence[Path], argv: Sequence[str]) -> I
     folders = [*(path.parent for path in named), *(path.parent / "../lib" for path in named)]
     folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
     yield from (folder / name for folder in folders)
+    yield from _gpu_programs(_script_words(named, argv), named)
+
+
+def _script_words(named: Sequence[Path], argv: Sequence[str]) -> list[str]:
+    """The words of a command, and of the scripts that it names."""
     texts = list(argv)
     for path in (*map(Path, argv), *named):
         with suppress(OSError):
@@ -56,6 +66,9 @@ def _possible_copies(name: str, named: Sequence[Path], argv: Sequence[str]) -> I
                 with path.open("rb") as file:
                     head = file.read(_SCRIPT_BYTES)
                 texts.append("" if b"\0" in head else os.fsdecode(head))
-    words = set(_WORD.findall(" ".join(texts)))
+    return sorted(set(_WORD.findall(" ".join(texts))))
+
+
+def _gpu_programs(words: Sequence[str], named: Sequence[Path]) -> Iterator[Path]:
     beside = (f"{path.parent}/{word}" for path in named for word in words if word.startswith("/"))
-    yield from filter(holds_kernels, _programs([*words, *beside]))
+    return filter(holds_kernels, _programs([*words, *beside]))

@@ -53,9 +53,7 @@ def run_planned(
     )
     status, probe = _run_probed(argv, variables, schedule)
     if not force and (mismatch := _mismatch(rules, probe, merged)):
-        if not status:
-            raise GridwrightError(f"{mismatch}. {_NEXT_STEP}")
-        warn(mismatch)  # the program's own failure matters more
+        warn(f"{mismatch}. {_NEXT_STEP}")  # it has run, soundly, so its own status stands
         return status
     for text in _unapplied(rules, probe, None if anywhere else {e.architecture for e in suited}):
         warn(text)
