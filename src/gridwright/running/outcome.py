@@ -52,5 +52,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     def ok(self) -> bool:
         return self.status is Status.OK
 
+    @property
+    def went_wrong(self) -> bool:
+        """A refusal does no harm, since the original size ran in its place."""
+        return self.status not in (Status.OK, Status.REFUSED)
+
     def describe(self) -> str:
         return _PHRASES[self.status] + (f" ({self.detail})" if self.detail else "")

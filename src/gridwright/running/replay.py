@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gridwright.formats.landscape import Landscape
-
-Setting = tuple[int, ...]
+from gridwright.search.joint import Setting
 
 
 class Replay:

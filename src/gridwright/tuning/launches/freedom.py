@@ -63,6 +63,11 @@ class Freedom:
             more=strides,
         )
 
+    @property
+    def allows_growth(self) -> bool:
+        """A kernel that strides needs a test of more blocks; the others' blocks say it all."""
+        return self.more or not self.axes
+
     def launch_class(self, unit: Unit) -> str:
         resizable = (self.smallest, self.widest) != (unit.block, unit.block[0])
         if self.axes:
@@ -88,7 +93,7 @@ def list_options(
     else:
         mode = GridMode.COVER if freedom.cover else GridMode.KEEP
         found = (Sizes(block, mode) for block in _blocks(unit, freedom, device))
-    may_grow = may_grow and (freedom.more or not freedom.axes)
+    may_grow = may_grow and freedom.allows_growth
     options = {(unit.grid, unit.block): Sizes()}
     for sizes in found:
         if may_grow or not grows(unit, sizes, device):

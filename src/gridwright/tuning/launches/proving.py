@@ -48,7 +48,7 @@ def sanitize(subject: Subject, search: LaunchSearch) -> None:
     limit = _SANITIZER_SLOWDOWN * subject.baseline.time_limit
 
     def run(winner: Winner) -> Trial:
-        purpose = subject.explain("verify", f"under {SANITIZER}", _as_steps(winner))
+        purpose = subject.explain("verify", f"under {SANITIZER}", held(winner))
         schedule = Schedule(tuple(held(winner).values()))
         return subject.trials.run(purpose, Start(checked, schedule, limit), subject.baseline.check)
 
@@ -75,11 +75,11 @@ def confirm_winner(
         return baseline.start(Schedule(tuple(r.for_probe(architecture) for r in rules(winner))))
 
     def run(winner: Winner) -> Trial:
-        purpose = subject.explain("blame", "", _as_steps(winner))
+        purpose = subject.explain("blame", "", held(winner))
         return trials.run(purpose, start(winner), baseline.check)
 
     while search.winner:
-        purpose = subject.explain("confirm", "", _as_steps(search.winner))
+        purpose = subject.explain("confirm", "", held(search.winner))
         pairs = plan_pairs(trials, baseline, expected_speedup)
         confirmation = confirm(trials, baseline, start(search.winner), purpose, pairs, seed)
         if confirmation.failure is None:
@@ -117,7 +117,3 @@ def _drop_culprit(
     sizes = describe(unit, winner[unit], subject.device)
     search.drop(unit, trial, f"with {sizes}, its fastest, it {trial.outcome.describe()}")
     return alone or fails([unit]) is not None
-
-
-def _as_steps(winner: Winner) -> dict[Unit, tuple[Sizes]]:
-    return {unit: (sizes,) for unit, sizes in winner.items()}

@@ -26,10 +26,9 @@ def hold_runoff(subject: Subject, search: LaunchSearch) -> None:
         for number in list(gains) * _RUNS_EACH:
             if number not in gains:
                 continue
-            changes = finalists[number]
-            steps = {unit: [sizes] for unit, sizes in changes.items()}
-            start = baseline.start(Schedule(tuple(held(changes).values())))
-            purpose = subject.explain("search", f"finalist {number + 1}, untraced", steps)
+            rules = held(finalists[number])
+            start = baseline.start(Schedule(tuple(rules.values())))
+            purpose = subject.explain("search", f"finalist {number + 1}, untraced", rules)
             outcome = subject.trials.run(purpose, start, baseline.check).outcome
             search.starts += 1
             if outcome.ok and outcome.value:

@@ -77,7 +77,7 @@ class _Screening:
         delay = sum(unit.time_ns * asked.slowdown for unit, asked in questions.items()) / 1e9
         changes = {unit: asked.sizes for unit, asked in questions.items()}
         trial = self._subject.run("screen", held(changes), extra_seconds=2 * delay)
-        if trial.outcome.status not in (Status.OK, Status.REFUSED):
+        if trial.outcome.went_wrong:
             return trial
         probe = trial.outcome.probe
         refused = {refusal.rule for refusal in probe.refusals}

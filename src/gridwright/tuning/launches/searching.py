@@ -8,7 +8,6 @@ from gridwright.analysis.groups import find_groups
 from gridwright.analysis.intervals import union
 from gridwright.formats.result import Tried
 from gridwright.formats.schedule import Rule, Sizes
-from gridwright.running.outcome import Status
 from gridwright.search.joint import Setting
 from gridwright.trace.model import UNKNOWN, Trace
 from gridwright.tuning.culprits import bisect
@@ -149,7 +148,7 @@ class LaunchSearch:
             rules |= group.framing.rules([self._sizes(group, each) for each in settings], clock)
         trial = self._start("search", rules)
         self.starts += 1
-        if _went_wrong(trial):
+        if trial.outcome.went_wrong:
             self._find_unsafe_unit(rules, trial)
             return [[math.nan] * len(settings) for settings in proposals]
         self._ban_refused(rules, trial)
@@ -176,7 +175,7 @@ class LaunchSearch:
         def fails(units: Sequence[Unit]) -> Trial | None:
             # The others keep their rules, so that a shared clock ticks as it did.
             trial = self._start("blame", {**rules, **_idle(rules, units)})
-            return trial if _went_wrong(trial) else None
+            return trial if trial.outcome.went_wrong else None
 
         suspects = [unit for unit, rule in rules.items() if rule.steps != (Sizes(),)]
         if suspects:
@@ -200,7 +199,3 @@ def _idle(rules: Mapping[Unit, Rule], but: Sequence[Unit]) -> dict[Unit, Rule]:
         for unit, rule in rules.items()
         if unit not in but
     }
-
-
-def _went_wrong(trial: Trial) -> bool:
-    return trial.outcome.status not in (Status.OK, Status.REFUSED)

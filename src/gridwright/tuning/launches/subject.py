@@ -57,8 +57,7 @@ class Subject:
             self.poison,
         )
         start = self.baseline.start(schedule, extra_seconds / self._recorded_share)
-        changes = {unit: rule.steps for unit, rule in rules.items()}
-        return self.trials.run(self.explain(stage, "", changes), start, self.baseline.check)
+        return self.trials.run(self.explain(stage, "", rules), start, self.baseline.check)
 
     @property
     def _recorded_share(self) -> float:
@@ -69,13 +68,13 @@ class Subject:
         span = max(int(kernels.end.max() - kernels.start.min()), 1) / 1e9
         return min(max(span / self.seconds, _LEAST_RECORDED_SHARE), 1.0)
 
-    def explain(self, stage: str, note: str, changes: Mapping[Unit, Sequence[Sizes]]) -> Purpose:
+    def explain(self, stage: str, note: str, rules: Mapping[Unit, Rule]) -> Purpose:
         launches = {
             unit.name: f"{len(sizes)} sizes"
             if len(sizes) > 1
             else describe(unit, sizes[0], self.device)
-            for unit, steps in changes.items()
-            if (sizes := tuple(set(steps))) != (Sizes(),)
+            for unit, rule in rules.items()
+            if (sizes := tuple(set(rule.steps))) != (Sizes(),)
         }
         return replace(self.purpose, stage=stage, note=note, launches=launches)
 

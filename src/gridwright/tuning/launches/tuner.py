@@ -173,8 +173,7 @@ class _Tuner:
     def _rules(self, winner: Winner) -> Sequence[LaunchRule]:
         rules = []
         for unit, sizes in winner.items():
-            freedom = self._freedoms[unit]
-            may_grow = self._may_grow and (freedom.more or not freedom.axes)
+            may_grow = self._may_grow and self._freedoms[unit].allows_growth
             rules.append(plan_rule(unit, sizes, may_grow=may_grow))
         return rules
 
