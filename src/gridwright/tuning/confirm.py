@@ -17,7 +17,8 @@ from gridwright.stats import CONFIDENCE, Estimate, pairs_needed, ratio_estimate,
 from gridwright.tuning.baseline import Baseline
 from gridwright.tuning.journal import Purpose, Trial, digest
 from gridwright.tuning.measuring import allowing
-from gridwright.tuning.trials import OutOfTimeError, Request, Trials
+from gridwright.tuning.requests import OutOfTimeError, Request
+from gridwright.tuning.trials import Trials
 
 FEWEST_PAIRS = 2
 USUAL_PAIRS = 6

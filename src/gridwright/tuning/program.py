@@ -10,9 +10,9 @@ from gridwright.formats.result import Result
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import digest
 from gridwright.tuning.launches.tuner import tune_launches
+from gridwright.tuning.requests import Listener, OutOfTimeError
 from gridwright.tuning.results import plan_entry, save
 from gridwright.tuning.resuming import open_trials, program_identity
-from gridwright.tuning.trials import Listener, OutOfTimeError
 
 
 def tune_program(

@@ -10,7 +10,7 @@ import numpy as np
 from gridwright.formats.result import Launch, Tried
 from gridwright.search.joint import JointSearch, Setting
 from gridwright.search.sharing import draw_sharing
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 
 USUAL_ROUNDS = 12
 _OFTEN = 3

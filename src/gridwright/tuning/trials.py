@@ -26,8 +26,6 @@ from gridwright.tuning.requests import Listener, OutOfTimeError, Request
 from gridwright.tuning.sharing import share_out
 from gridwright.vendors.device import Device
 
-__all__ = ["Listener", "OutOfTimeError", "Request", "Trials"]
-
 # Kept back from a budget for ending a last trial and writing the results.
 _CLOSING_SECONDS = 2.0
 
@@ -35,8 +33,6 @@ Row = Sequence[Request]  # run on one card, one straight after another, until on
 
 
 class Trials:
-    folder = staticmethod(recording_folder)
-
     def __init__(
         self,
         cards: Pool | Runner,
@@ -132,7 +128,7 @@ class Trials:
 
     def recording(self, trial: Trial) -> Trace:
         """On the scale of the baseline's card. One that has been deleted is made again."""
-        folder = self._journal.path.parent / self.folder(trial.number)
+        folder = self._journal.path.parent / recording_folder(trial.number)
         scale = sealed_scale(folder) if trial.recorded else 1.0
         if scale is None:
             self.listener.tell(f"{folder} is missing or damaged, so that trial runs again")
@@ -196,5 +192,5 @@ class Trials:
                 f"trial {trial.number} passed before, and now it {again.outcome.describe()}. Try "
                 "the same command again, or tune into another folder"
             )
-        shutil.rmtree(results / self.folder(trial.number), ignore_errors=True)
-        (results / self.folder(again.number)).rename(results / self.folder(trial.number))
+        shutil.rmtree(results / recording_folder(trial.number), ignore_errors=True)
+        (results / recording_folder(again.number)).rename(results / recording_folder(trial.number))

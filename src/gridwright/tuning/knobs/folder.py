@@ -18,9 +18,10 @@ from gridwright.running.in_place import restore_leftovers
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import digest
 from gridwright.tuning.knobs.tuner import tune_knobs
+from gridwright.tuning.requests import Listener, OutOfTimeError
 from gridwright.tuning.results import save
 from gridwright.tuning.resuming import open_trials, program_identity
-from gridwright.tuning.trials import Listener, OutOfTimeError, Trials
+from gridwright.tuning.trials import Trials
 
 # For starting up and for the report. Measuring it would make a resumed study decide otherwise.
 _STARTING_SECONDS = 2.0

@@ -18,7 +18,8 @@ from gridwright.tuning.effort import Effort
 from gridwright.tuning.knobs.scores import EXCLUDED, Row, Scores, Target
 from gridwright.tuning.knobs.searching import targets
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
-from gridwright.tuning.trials import OutOfTimeError, Trials
+from gridwright.tuning.requests import OutOfTimeError
+from gridwright.tuning.trials import Trials
 
 USUAL_RUNS = 5
 MOST_VALUES = 33

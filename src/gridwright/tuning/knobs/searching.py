@@ -12,7 +12,7 @@ from gridwright.search.space import Space
 from gridwright.tuning.knobs.pruning import Cells, Pruner
 from gridwright.tuning.knobs.scores import Row, Scores, Target
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 
 _USUAL_SETTINGS, _MOST_SETTINGS = 64, 1000  # with no budget, and with one
 _RACING_SHARE = 0.15

@@ -14,7 +14,7 @@ from gridwright.tuning.knobs.choosing import Candidate
 from gridwright.tuning.knobs.scores import Row
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
 from gridwright.tuning.launches.tuner import Tuned, tune_launches
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 
 
 def tune_sizes(bed: Testbed, spec: LaunchSpec, row: Row, effort: Effort) -> dict[str, Tuned]:

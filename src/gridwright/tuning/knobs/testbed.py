@@ -17,7 +17,8 @@ from gridwright.running.start import Start
 from gridwright.tuning.baseline import Baseline, learn_baseline, run_untuned
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import Purpose, Trial
-from gridwright.tuning.trials import Request, Trials
+from gridwright.tuning.requests import Request
+from gridwright.tuning.trials import Trials
 
 _BASELINE_RUNS = 3
 # A default slower than this runs once, and again only if the check turns out to need it.

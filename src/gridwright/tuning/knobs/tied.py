@@ -25,7 +25,7 @@ from gridwright.tuning.journal import Purpose, Trial
 from gridwright.tuning.knobs.scores import Target, shares
 from gridwright.tuning.knobs.searching import knob_space, targets
 from gridwright.tuning.knobs.testbed import Attempt, Testbed
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 from gridwright.vendors.names import short_names
 
 USUAL_ROUNDS = 17

@@ -18,7 +18,8 @@ from gridwright.tuning.knobs.summary import Findings, plan_entries, summarize
 from gridwright.tuning.knobs.testbed import Testbed
 from gridwright.tuning.knobs.tied import USUAL_ROUNDS, TiedSearch
 from gridwright.tuning.launches.tuner import Tuned
-from gridwright.tuning.trials import OutOfTimeError, Trials
+from gridwright.tuning.requests import OutOfTimeError
+from gridwright.tuning.trials import Trials
 from gridwright.vendors.device import Device
 
 _MOST_FOR_CONFIRMING = 0.4  # of the time left after the baselines

@@ -11,7 +11,7 @@ from gridwright.tuning.launches.freedom import Freedom
 from gridwright.tuning.launches.screening import screen
 from gridwright.tuning.launches.subject import Subject, meet_subject
 from gridwright.tuning.launches.units import Unit
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 from gridwright.vendors.names import library_of
 
 # Below this share of the kernels' time, no gain could be told from noise.

@@ -10,7 +10,7 @@ from contextlib import suppress
 from gridwright.formats.schedule import Schedule
 from gridwright.tuning.launches.searching import LaunchSearch
 from gridwright.tuning.launches.subject import Subject, held
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 
 _FINALISTS, _RUNS_EACH = 4, 3
 RUNOFF_STARTS = _FINALISTS * _RUNS_EACH

@@ -13,7 +13,7 @@ from gridwright.tuning.launches.questions import NO_SLOWER, Answer, Asking, Ques
 from gridwright.tuning.launches.shapes import grows
 from gridwright.tuning.launches.subject import Subject, held
 from gridwright.tuning.launches.units import Unit, mean_durations
-from gridwright.tuning.trials import OutOfTimeError
+from gridwright.tuning.requests import OutOfTimeError
 
 # A start tells the most when it is about as likely to pass as to fail.
 _EVEN_ODDS = 0.45

@@ -8,7 +8,7 @@ from gridwright.formats.plan import LaunchRule
 from gridwright.formats.result import Choice
 from gridwright.tuning.confirm import FEWEST_PAIRS, USUAL_PAIRS, Confirmation
 from gridwright.tuning.effort import Effort
-from gridwright.tuning.journal import Purpose, Trial
+from gridwright.tuning.journal import Purpose, Trial, recording_folder
 from gridwright.tuning.launches.freedom import Freedom, list_options
 from gridwright.tuning.launches.permissions import decide_freedoms
 from gridwright.tuning.launches.proving import Winner, confirm_winner, plan_rule, sanitize, verify
@@ -21,8 +21,9 @@ from gridwright.tuning.launches.searching import (
 from gridwright.tuning.launches.subject import Subject, meet_subject
 from gridwright.tuning.launches.summary import summarize_kernels
 from gridwright.tuning.launches.units import Unit
+from gridwright.tuning.requests import OutOfTimeError
 from gridwright.tuning.rounds import USUAL_ROUNDS
-from gridwright.tuning.trials import OutOfTimeError, Trials
+from gridwright.tuning.trials import Trials
 from gridwright.vendors.device import Device
 
 _FEWEST_USEFUL, _PLENTY = 12, 1000  # starts
@@ -193,8 +194,8 @@ class _Tuner:
             pairs=confirmation.pairs,
             kernels=kernels,
             progress=tuple(search.progress),
-            recording_before=str(Trials.folder(subject.recorded.number)),
-            recording_after=str(Trials.folder(after.number)) if after else None,
+            recording_before=str(recording_folder(subject.recorded.number)),
+            recording_after=str(recording_folder(after.number)) if after else None,
         )
         rules = tuple(self._rules(search.winner)) if after else ()
         return Tuned(choice, rules, subject.device, tuple(self._warnings))
