@@ -15,7 +15,8 @@ from statistics import median
 from live_tuning import build
 
 from gridwright.formats.schedule import GridMode, Match, Rule, Schedule, Sizes, Tracing
-from gridwright.running.probe import file_identity, probe_environment
+from gridwright.running.identity import file_identity
+from gridwright.running.probe import probe_environment
 from gridwright.trace.readers.recording import read_recording
 from gridwright.vendors.cuda import visible_devices
 

@@ -18,10 +18,10 @@ struct Device {
   uint32_t multiprocessors, warp_size, threads_per_multiprocessor, blocks_per_multiprocessor;
 };
 
-// A rule that names a kernel's symbol.
+// A rule that names a kernel's symbol, and suits its device.
 struct Candidate {
   uint32_t rule;
-  bool same_holder, same_architecture;
+  bool same_holder;
 };
 
 // One kernel on one device. Only the first four fields are filled in unless it is of interest.

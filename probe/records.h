@@ -35,7 +35,6 @@ struct alignas(64) Header {
 struct alignas(64) RuleCounts {
   Count matched;
   Count other_holder;
-  Count other_architecture;
 };
 
 enum class Chunk : uint32_t {

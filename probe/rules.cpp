@@ -90,8 +90,8 @@ std::vector<Candidate> Rules::candidates(const Kernel& kernel, const Device& dev
   if (!names(kernel.symbol)) return found;
   for (const uint32_t index : by_symbol_.at(kernel.symbol)) {
     const Rule& rule = rules_[index];
-    found.push_back({index, !rule.holder || *rule.holder == kernel.holder->identity(),
-                     !rule.architecture || *rule.architecture == device.architecture});
+    if (rule.architecture && *rule.architecture != device.architecture) continue;
+    found.push_back({index, !rule.holder || *rule.holder == kernel.holder->identity()});
   }
   return found;
 }
@@ -103,10 +103,8 @@ int32_t Rules::match(const Request& request) {
     const Rule& rule = rules_[candidate.rule];
     if (rule.block && *rule.block != request.shape.block) continue;
     if (rule.grid && *rule.grid != request.shape.grid) continue;
-    if (candidate.same_holder && candidate.same_architecture) return candidate.rule;
-    RuleCounts& counts = recording_.counts(candidate.rule);
-    if (candidate.same_architecture) raise(counts.other_holder);
-    if (candidate.same_holder) raise(counts.other_architecture);
+    if (candidate.same_holder) return candidate.rule;
+    raise(recording_.counts(candidate.rule).other_holder);
   }
   return kNoRule;
 }
@@ -127,9 +125,7 @@ Decision Rules::decide(const Request& request) {
   uint64_t tick = recording_.counts(decision.rule).matched++;
   if (rule.clock) tick = states_[*rule.clock].clock++;
   decision.tick = static_cast<int64_t>(tick);
-  if (tick < rule.skip) return decision;
-
-  decision.step = static_cast<uint32_t>((tick - rule.skip) / rule.hold % rule.steps.size());
+  decision.step = static_cast<uint32_t>(tick / rule.hold % rule.steps.size());
   const Step& step = rule.steps[decision.step];
   decision.repeats = step.repeats;
   decision.shape = resize(step, request);

@@ -8,6 +8,9 @@ namespace gridwright {
 namespace {
 
 constexpr uint64_t kMostRepeats = 100;
+// gridwright looks for this text in the library's file, to tell whether it can follow a schedule.
+// Through a volatile pointer, it cannot be folded into instructions.
+const char* const volatile kHeading = "gridwright-schedule 2";
 
 // Removes and returns what comes before the separator; all of the text, if there is none.
 std::string_view take_until(std::string_view& text, char separator) {
@@ -87,12 +90,9 @@ class Fields {
 };
 
 void read_options(Fields& fields, Schedule& schedule) {
-  fields.require(fields.word() == "gridwright-schedule", "not a schedule");
-  fields.require(fields.word() == "1", "a schedule of another version");
   schedule.tracing = fields.choice<Tracing>({"off", "kernels", "full"});
-  const auto marking = fields.number(0, 2);  // nothing, zones, or zones and poison
-  schedule.guard = marking > 0;
-  schedule.poison = marking > 1;
+  schedule.guard = fields.number(0, 1);
+  schedule.poison = fields.number(0, 1);
   schedule.watch_faults = fields.number(0, 1);
   schedule.launch_limit = fields.number(0);
 }
@@ -105,7 +105,6 @@ Rule read_rule(Fields& fields, size_t index) {
   if (fields.given()) rule.architecture = fields.text();
   if (fields.given()) rule.holder = fields.text();
   rule.hold = fields.number(1);
-  rule.skip = fields.number(0);
   if (fields.given()) rule.clock = fields.number(0, index);
   return rule;
 }
@@ -123,13 +122,16 @@ Step read_step(Fields& fields) {
 }  // namespace
 
 Schedule parse_schedule(std::string_view text) {
+  if (take_until(text, '\n') != kHeading) {
+    throw std::runtime_error("line 1: not a schedule of this version");
+  }
   Schedule schedule;
-  Fields first(take_until(text, '\n'), 1);
-  read_options(first, schedule);
-  first.finish();
+  Fields options(take_until(text, '\n'), 2);
+  read_options(options, schedule);
+  options.finish();
 
   auto& rules = schedule.rules;
-  for (size_t line = 2;; ++line) {
+  for (size_t line = 3;; ++line) {
     Fields fields(take_until(text, '\n'), line);
     const std::string_view keyword = fields.word();
     if (keyword == "step") {

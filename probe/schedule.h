@@ -25,7 +25,7 @@ struct Rule {
   std::string symbol;
   std::optional<Dim> block, grid;
   std::optional<std::string> architecture, holder;
-  uint64_t hold, skip;
+  uint64_t hold;
   std::optional<uint64_t> clock;  // the index of a rule, whose clock this one shares
   std::vector<Step> steps;
 };

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gridwright.formats.documents import write_document
 from gridwright.formats.plan import Entry, LaunchRule, Plan
-from gridwright.formats.schedule import GridMode, Sizes
+from gridwright.formats.schedule import HEADING, GridMode, Sizes
 from gridwright.running.identity import file_identity
 
 SOURCE = Path(__file__).resolve().parents[2] / "src"
@@ -249,3 +249,18 @@ def test_ending_gridwright_ends_the_program(start, number):
     with start("sh", "-c", "echo ready; exec sleep 600") as process:
         process.send_signal(number)
         assert (process.stdout.read(), process.wait()) == ("", -number)
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "cost", "tune", "demo"])
+def test_a_probe_of_another_version_starts_nothing(command, entry, gridwright, standin, tmp_path):
+    other = tmp_path / "other.so"
+    other.write_bytes(
+        standin.probe.read_bytes().replace(HEADING.encode(), HEADING.upper().encode())
+    )
+    write_document(tmp_path / "plan.json", Plan(entries=(entry(),)))
+    program = "--", "sh", "-c", "touch started; ./app"
+    words = {"run": ["--plan", "plan.json", *program], "demo": []}.get(command, program)
+    done = gridwright(command, *words, env={**standin.env, "GRIDWRIGHT_PROBE": str(other)})
+    assert (done.returncode, done.stdout) == (2, "")
+    assert f"{other}, which is not the probe of this version" in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"app", "other.so", "plan.json"}

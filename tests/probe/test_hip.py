@@ -9,7 +9,7 @@ import pytest
 from standin import unsanitized
 
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes, Tracing
-from gridwright.running.probe import file_identity
+from gridwright.running.identity import file_identity
 from gridwright.trace.model import UNKNOWN, Direction
 from gridwright.trace.readers.recording import read_recording
 from gridwright.trace.readers.recording_times import add_times
@@ -164,7 +164,7 @@ def test_a_rule_follows_the_streams_device_and_the_holder(hip):
     rules = rule(holder="build-id:00"), rule(sizes, architecture="gfx1100")
     done = hip(steps, *rules, env={"STANDIN_DEVICES": "2"}, tracing=Tracing.KERNELS)
     assert done.lines == [ASKED, "ran 8 x 128", "ran 8 x 128"]
-    assert (done.report.other_holder, done.report.other_architecture) == ((0,), (1,))
+    assert done.report.other_holder == (0,)
     assert sorted(done.trace.kernels.device) == [0, 1, 1]
     assert done.trace.devices[1].warp_size == 32
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes, Tracing
-from gridwright.running.probe import file_identity
+from gridwright.running.identity import file_identity
 from gridwright.trace.probe_report import Refusal
 
 ASKED = "plain 10x1x1 64x1x1 0"
@@ -66,9 +66,9 @@ def test_cooperative_and_cluster_launches_keep_their_size(paths, step, symbol, p
     assert [facts.pinned for facts in run.report.kernels] == [pinned]
 
 
-def test_steps_follow_skip_and_hold(paths):
-    run = paths("linked " * 8, rule(block(32), block(96), skip=2, hold=2), tracing=Tracing.KERNELS)
-    assert blocks_of(run) == [64, 64, 32, 32, 96, 96, 32, 32]
+def test_steps_are_held_and_come_round_again(paths):
+    run = paths("linked " * 8, rule(block(32), block(96), hold=2), tracing=Tracing.KERNELS)
+    assert blocks_of(run) == [32, 32, 96, 96, 32, 32, 96, 96]
     kernels = run.trace.kernels
     assert kernels.block[:, 0].tolist() == blocks_of(run)
     assert kernels.tick.tolist() == list(range(8))
@@ -149,7 +149,7 @@ def test_holders_and_architectures_are_matched(paths, standin):
     run = paths("runtime", *rules)
     report = run.report
     assert (run.lines, report.matched) == ([RESIZED], (0, 0, 0, 1))
-    assert (report.other_holder, report.other_architecture) == ((0,), (1,))
+    assert report.other_holder == (0,)
 
 
 def test_the_stream_decides_the_device(paths):

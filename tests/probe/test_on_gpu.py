@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes, Tracing
-from gridwright.running.probe import file_identity, holds_kernels
+from gridwright.running.identity import file_identity, holds_kernels
 from gridwright.trace.model import CallKind, Direction
 from gridwright.vendors.cuda import visible_devices
 

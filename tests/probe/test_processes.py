@@ -82,7 +82,7 @@ def test_a_bad_schedule_changes_nothing_and_says_so(standin, on_standin, tmp_pat
     schedule.write_text(schedule.read_text().replace("32x1x1", "32x0x1"))
     output = subprocess.check_output([standin.paths, "linked"], env=environment, text=True)
     (warning,) = read_recording(list(tmp_path.glob("*.gwrec")))[1].warnings
-    assert (output.strip(), "line 3: a number out of range" in warning) == (ASKED, True)
+    assert (output.strip(), "line 4: a number out of range" in warning) == (ASKED, True)
 
 
 def test_a_folder_that_is_gone_does_not_stop_the_program(standin, on_standin, tmp_path):

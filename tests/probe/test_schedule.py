@@ -9,7 +9,7 @@ from gridwright.formats.schedule import GridMode, Match, Rule, Schedule, Sizes, 
 STEPS = Sizes(), Sizes((32, 2, 1), GridMode.AT_MOST, (4, 1, 1), per_multiprocessor=True, repeats=2)
 SCHEDULE = Schedule(
     (
-        Rule(Match("a name\n*% µ", (1, 2, 3), (4, 5, 6), "sm_90", ""), STEPS, 2, 3, clock=-5),
+        Rule(Match("a name\n*% µ", (1, 2, 3), (4, 5, 6), "sm_90", ""), STEPS, 2, clock=-5),
         Rule(Match("*"), STEPS, clock=-5),
     ),
     guard=True,
@@ -17,13 +17,14 @@ SCHEDULE = Schedule(
 
 
 def test_the_text_of_a_schedule():
-    assert schedule_text(SCHEDULE, [Path("/my cuda/lib.so")]).splitlines()[:6] == [
-        "gridwright-schedule 1 off 1 0 5000000",
+    assert schedule_text(SCHEDULE, [Path("/my cuda/lib.so")]).splitlines()[:7] == [
+        "gridwright-schedule 2",
+        "off 1 0 0 5000000",
         "library =/my%20cuda/lib.so",
-        "rule =a%20name%0A%2A%25%20%C2%B5 1x2x3 4x5x6 =sm_90 = 2 3 0",
+        "rule =a%20name%0A%2A%25%20%C2%B5 1x2x3 4x5x6 =sm_90 = 2 0",
         "step * keep 1x1x1 0 1",
         "step 32x2x1 at-most 4x1x1 1 2",
-        "rule =%2A * * * * 1 0 0",
+        "rule =%2A * * * * 1 0",
     ]
 
 
@@ -32,7 +33,6 @@ def test_the_text_of_a_schedule():
     [
         Rule(Match("k"), ()),
         Rule(Match("k"), STEPS, hold=0),
-        Rule(Match("k"), STEPS, skip=-1),
         Rule(Match("k", holder="\0"), STEPS),
         Rule(Match("k"), (Sizes((0, 1, 1)),)),
         Rule(Match("k"), (Sizes(grid=(2**32, 1, 1)),)),

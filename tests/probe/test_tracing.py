@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gridwright.formats.schedule import GridMode, Match, Rule, Sizes, Tracing
-from gridwright.running.probe import file_identity
+from gridwright.running.identity import file_identity
 from gridwright.trace.model import UNKNOWN, CallKind, Direction
 from gridwright.trace.probe_report import Holder
 

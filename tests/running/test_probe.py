@@ -3,14 +3,16 @@ import sys
 import pytest
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.schedule import Schedule
-from gridwright.running.probe import file_identity, holds_kernels, probe_environment, probe_library
+from gridwright.formats.schedule import HEADING, Schedule
+from gridwright.running.identity import file_identity, holds_kernels
+from gridwright.running.probe import probe_environment, probe_library
 
 NAME = "libgridwright_probe.so"
+PROBE = f"{HEADING}\0".encode()
 
 
 def test_the_users_preloads_come_first_and_an_outer_probe_is_replaced(tmp_path, monkeypatch):
-    (tmp_path / NAME).touch()
+    (tmp_path / NAME).write_bytes(PROBE)
     monkeypatch.setenv("GRIDWRIGHT_PROBE", str(tmp_path / NAME))
     given = {"LD_PRELOAD": f"a.so /old/{NAME}:b.so", "KEPT": "1"}
     environment = probe_environment(Schedule(), tmp_path, given)
@@ -23,7 +25,10 @@ def test_an_editable_install_finds_its_probe(tmp_path, monkeypatch):
     with pytest.raises(GridwrightError, match="without its probe"):
         probe_library()
     (tmp_path / "gridwright/lib").mkdir(parents=True)
-    (tmp_path / "gridwright/lib" / NAME).touch()
+    (tmp_path / "gridwright/lib" / NAME).write_bytes(b"gridwright-schedule 1\0")
+    with pytest.raises(GridwrightError, match=r"not the probe of this version.*Install"):
+        probe_library()
+    (tmp_path / "gridwright/lib" / NAME).write_bytes(PROBE)
     assert probe_library() == tmp_path / "gridwright/lib" / NAME
 
 

@@ -19,6 +19,7 @@ from gridwright.output.terminal import console, say
 from gridwright.output.tuning import show_result
 from gridwright.running.folder import held, new_folder
 from gridwright.running.machine import UNTRIED_ON_AMD, survey
+from gridwright.running.probe import probe_library
 from gridwright.running.process import Command, run_process
 from gridwright.trace.reading import read_trace
 from gridwright.tuning.effort import Effort
@@ -42,6 +43,8 @@ _FRAMES = 1000
 @click.option("-o", "--output", type=Path, metavar="DIR", help="For the results.")
 def command(output: Path | None) -> None:
     """Tune a bundled program: live with a GPU and nvcc or hipcc, and otherwise by replay."""
+    if os.environ.get("GRIDWRIGHT_PROBE"):
+        probe_library()  # whoever names a probe wants to hear what is wrong with it
     out = console()
     folder = output or new_folder(Path("gridwright-demo"))
     found = {ability.name: ability.found for ability in survey()}

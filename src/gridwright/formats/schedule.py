@@ -11,6 +11,10 @@ from msgspec import Struct
 from gridwright.errors import GridwrightError
 from gridwright.vendors.device import Dim
 
+# Raise the number, here and in probe/schedule.cpp, with any change to what a schedule can say or to
+# what it means. A probe that lacks this text is refused.
+HEADING = "gridwright-schedule 2"
+
 
 class GridMode(StrEnum):
     """How the grid of a launch is worked out, axis by axis."""
@@ -45,9 +49,9 @@ class Match(Struct, frozen=True, omit_defaults=True):
 class Rule(Struct, frozen=True, omit_defaults=True):
     """Sizes for the launches that match; the first rule that matches a launch is used.
 
-    Each matching launch ticks a counter, from 0 in each process. The first `skip` launches are
-    left alone, and launch `n` after them gets `steps[n // hold % len(steps)]`. Rules with the same
-    `clock` share one counter, so that they all change step at the same moment.
+    Each matching launch ticks a counter, from 0 in each process. Launch `n` gets
+    `steps[n // hold % len(steps)]`. Rules with the same `clock` share one counter, so that they all
+    change step at the same moment.
 
     Whatever a rule says, the probe never resizes a cooperative or cluster launch, and never
     changes the block of a launch that has dynamic shared memory.
@@ -56,7 +60,6 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     match: Match
     steps: tuple[Sizes, ...]
     hold: int = 1
-    skip: int = 0
     clock: int | None = None
 
 
@@ -84,9 +87,8 @@ _MOST_REPEATS = 100
 def schedule_text(schedule: Schedule, libraries: Sequence[Path] = ()) -> str:
     """The schedule as probe/schedule.cpp reads it, with the tracing libraries that it may load."""
     limit = _count(schedule.launch_limit, "the launch limit")
-    marking = schedule.guard * (1 + schedule.poison)
-    switches = f"{marking} {schedule.watch_faults:d}"
-    lines = [f"gridwright-schedule 1 {schedule.tracing} {switches} {limit}"]
+    switches = f"{schedule.guard:d} {schedule.poison:d} {schedule.watch_faults:d}"
+    lines = [HEADING, f"{schedule.tracing} {switches} {limit}"]
     lines += [f"library {_text(str(path))}" for path in libraries]
     first_users: dict[int, int] = {}  # the probe knows a clock by the first rule that uses it
     for index, rule in enumerate(schedule.rules):
@@ -104,7 +106,7 @@ def _rule_lines(rule: Rule, clock: str) -> Iterator[str]:
     yield (
         f"rule {_text(match.symbol)} {_dim(match.block)} {_dim(match.grid)} "
         f"{_text(match.architecture)} {_text(match.holder)} "
-        f"{_count(rule.hold, 'hold', least=1)} {_count(rule.skip, 'skip')} {clock}"
+        f"{_count(rule.hold, 'hold', least=1)} {clock}"
     )
     for step in rule.steps:
         repeats = _count(step.repeats, "repeats", most=_MOST_REPEATS)

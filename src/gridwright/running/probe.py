@@ -11,35 +11,50 @@ from functools import cache
 from pathlib import Path
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.schedule import Schedule, Tracing, schedule_text
-from gridwright.running.identity import file_identity, holds_kernels
+from gridwright.formats.schedule import HEADING, Schedule, Tracing, schedule_text
 from gridwright.vendors.cuda import find_cupti
 
-__all__ = ["file_identity", "holds_kernels", "probe_environment", "probe_library"]
-
 _LIBRARY = "libgridwright_probe.so"
+_LARGEST_PROBE_BYTES = 64 << 20
 # The loader splits LD_PRELOAD at spaces and colons, expands dollars, and knows no escape.
 _UNFIT_FOR_PRELOAD = re.compile(r"[\s:$]")
 
 
 def probe_library() -> Path:
+    """The probe's file, once it is known to follow this gridwright's schedules."""
     if override := os.environ.get("GRIDWRIGHT_PROBE"):
-        if not Path(override).is_file():
+        if fault := _fault(Path(override)):
             raise GridwrightError(
-                f"GRIDWRIGHT_PROBE names {override}, which is not a file. "
-                f"Point it at a {_LIBRARY}, or unset it."
+                f"GRIDWRIGHT_PROBE names {override}, which {fault}. Point it at a {_LIBRARY} that "
+                "was built from this gridwright's sources, or unset it."
             )
         return Path(override).absolute()
     # An editable install leaves the sources where they are, and the probe in site-packages.
     installed = [Path(root, "gridwright") for root in sys.path if root]
     for package in [Path(__file__).parent.parent, *installed]:
         if (library := package / "lib" / _LIBRARY).is_file():
+            if fault := _fault(library):
+                raise GridwrightError(f"{library} {fault}. Install gridwright again.")
             return library.absolute()
     raise GridwrightError(
         "This gridwright was installed without its probe, so it can read traces but not record "
         "or tune launches. Install it again on Linux with a C++17 compiler (g++) on the PATH, "
         f"or set GRIDWRIGHT_PROBE to a {_LIBRARY} that was built elsewhere."
     )
+
+
+def _fault(library: Path) -> str | None:
+    """The file is only read: it may be for another system's containers or nodes."""
+    if not library.is_file():
+        return "is not a file"
+    try:
+        with library.open("rb") as file:
+            content = file.read(_LARGEST_PROBE_BYTES)
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
+    if f"{HEADING}\0".encode() not in content:
+        return "is not the probe of this version of gridwright"
+    return None
 
 
 def probe_environment(

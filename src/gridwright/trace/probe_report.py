@@ -35,7 +35,6 @@ class ProbeReport(Struct, frozen=True):
     kernels: tuple[KernelFacts, ...] = ()  # every one launched, when tracing
     matched: tuple[int, ...] = ()  # for each rule, the launches it matched
     other_holder: tuple[int, ...] = ()  # rules that missed only because of the holder
-    other_architecture: tuple[int, ...] = ()  # and only because of the architecture
     refusals: tuple[Refusal, ...] = ()
     zones_checked: int = 0
     zones_unchecked: int = 0  # the process ended, or its context broke, before the check

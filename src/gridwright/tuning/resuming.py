@@ -12,9 +12,9 @@ from gridwright.formats.documents import write_whole
 from gridwright.formats.job import Job
 from gridwright.running.disk import require_room
 from gridwright.running.folder import held, new_folder
+from gridwright.running.identity import file_identity
 from gridwright.running.outcome import Outcome
 from gridwright.running.pool import Card, Pool, Tell
-from gridwright.running.probe import file_identity
 from gridwright.running.process import find_program
 from gridwright.running.start import Start
 from gridwright.tuning.effort import Effort

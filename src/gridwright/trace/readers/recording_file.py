@@ -32,7 +32,7 @@ _HEADER = np.dtype(
         ("spare", "V24"),
     ]
 )
-_RULE = np.dtype([*_fields("<i8", "matched other_holder other_architecture"), ("spare", "V40")])
+_RULE = np.dtype([*_fields("<i8", "matched other_holder"), ("spare", "V48")])
 _CHUNK = struct.Struct("<II")
 _ROWS_IN_A_CHUNK = 1 << 20
 

@@ -51,7 +51,6 @@ def summarise(files: Sequence[RecordingFile], stubs: Sequence[Path], rules: int)
         kernels=_kernel_facts(files),
         matched=tuple(by_rule("matched")),
         other_holder=flagged("other_holder"),
-        other_architecture=flagged("other_architecture"),
         refusals=tuple(dict.fromkeys(refusal for file in files for refusal in _refusals(file))),
         zones_checked=total("zones_checked"),
         zones_unchecked=total("zones_marked") - total("zones_checked"),
