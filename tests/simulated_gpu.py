@@ -47,6 +47,7 @@ class Kernel:
     printed: bool = True
     max_threads: int = 1024
     refuses: Callable = lambda grid, block: False
+    static_shared: int = 0
     dynamic_shared: int = 0
     pinned: str = ""
     with_previous: bool = False  # starts at the same moment as the kernel before it
@@ -190,6 +191,7 @@ class SimulatedGpu:
             rule=table[:, 3],
             tick=table[:, 4],
             correlation=np.arange(len(table)),
+            static_shared=np.array([kernel.static_shared for kernel in kernels])[table[:, 2]],
             dynamic_shared=np.array([kernel.dynamic_shared for kernel in kernels])[table[:, 2]],
             grid=table[:, 5:8],
             block=table[:, 8:11],

@@ -136,3 +136,12 @@ def test_ctrl_c_keeps_what_was_measured(tune, standin, tmp_path):
     assert "Resuming: 8 trials" in done.stderr
     assert journal(tmp_path)[: len(kept)] == kept
     assert json.loads(done.stdout)["verdict"] == "faster"
+
+
+def test_where_start_up_hides_the_kernels_the_programs_own_timing_is_offered(
+    gridwright, standin, tmp_path
+):
+    shutil.copy(standin.frames, tmp_path)
+    program = script(tmp_path, "sleep 0.3; ./frames 2")
+    done = gridwright("tune", "--exclude", ".", "--", *program, env=standin.env)
+    assert r"--objective 'ms per frame\s*([\d.]+)'" in done.stderr

@@ -386,3 +386,20 @@ def test_an_error_that_the_untuned_program_ignores_is_pointed_out(tmp_path):
     tuned, _ = tune(Careless({"main": [strided()]}), tmp_path)
     assert tuned.choice.verdict == "faster"
     assert "the driver gives the program INVALID" in tuned.warnings[0]
+
+
+def test_the_time_limit_holds_for_the_short_input_too(tmp_path):
+    gpu = SimulatedGpu({"main": [per_event("events", 900)], "short": [per_event("events", 50)]})
+    tune(gpu, tmp_path, LaunchSpec(short_command=("short",)), timeout=77)
+    assert next(start for start in gpu.starts if start.job.argv == ("short",)).timeout == 77
+
+
+@pytest.mark.parametrize(("least", "expected"), [(64, "block"), (128, "fixed")])
+def test_a_reduction_that_needs_two_warps_is_still_tuned(tmp_path, least, expected):
+    def sound(grid, block):
+        return grid[0] == 100 and block[0] >= least and block[0].bit_count() == 1
+
+    events = Kernel("events", 100, 128, only_if(sound), lambda g, b: 3e6 / b[0], static_shared=4096)
+    kernels, _ = tuned_kernels(tmp_path, events)
+    assert kernels["events"].launch_class == expected
+    assert kernels["events"].after == (Launch(100, 1024) if expected == "block" else None)

@@ -96,7 +96,7 @@ class _SourceCheck:
         if source.text == self._first.text:
             return None
         found = self._reference.difference(source.text)
-        if found and echoes and not (source.chosen or source.digest):
+        if found and echoes and source.is_whole_output:
             text = undo_echoes(source.text, self._first.text or "", echoes)
             found = self._reference.difference(text)
         return f"{source.name}: {found}" if found and source.digest else found

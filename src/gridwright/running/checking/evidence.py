@@ -30,6 +30,10 @@ class Source(Struct, frozen=True, omit_defaults=True):
     chosen: bool = False  # the user picked these very values, so none is taken for a timing
     unordered: bool = False  # several ranks printed it
 
+    @property
+    def is_whole_output(self) -> bool:
+        return not (self.digest or self.chosen)
+
 
 Evidence = tuple[Source, ...]
 

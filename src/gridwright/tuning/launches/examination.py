@@ -46,7 +46,7 @@ class Examination:
         self._unit, self._device, self._may_grow = unit, device, may_grow
         squeeze = _AFFORDABLE_DELAY / max(unit.share, 1e-9)
         self._squeeze = int(min(max(squeeze, _LEAST_SQUEEZE), _MOST_SQUEEZE))
-        self._small_block = shapes.small_block(unit.block, self._squeeze, device.warp_size)
+        self._small_block = self._block_of_warps(1)
         self._seen = False  # the check has noticed a change to this unit alone
         self._reached = True
         self._on_grid: dict[int, _Spare] = {}  # what came of fewer blocks, by axis
@@ -60,6 +60,9 @@ class Examination:
             freedom = yield from self._strided(freedom)
         elif not unit.dynamic_shared:
             freedom = yield from self._unstrided()
+            if freedom.launch_class(unit) == "fixed" and self._may_need_two_warps():
+                self._small_block = self._block_of_warps(2)
+                freedom = yield from self._unstrided()
         if not self._reached:
             return Freedom.fixed(unit, "the probe cannot reach its launches")
         fixed = freedom.launch_class(unit) == "fixed"
@@ -69,6 +72,14 @@ class Examination:
         if (not fixed or limit == _THREADS_TO_SPARE) and (blind := (yield from self._blindness())):
             return Freedom.fixed(unit, blind)
         return replace(found, limit=limit)
+
+    def _block_of_warps(self, fewest: int) -> Dim:
+        return shapes.small_block(self._unit.block, self._squeeze, fewest * self._device.warp_size)
+
+    def _may_need_two_warps(self) -> bool:
+        """The unrolled end of a reduction in shared memory reads what a second warp wrote."""
+        untried = self._block_of_warps(2) not in (self._small_block, self._unit.block)
+        return self._unit.static_shared and untried and bool(self._failure)
 
     def _ask(self, question: Question) -> Asking[Answer]:
         grows = shapes.grows(self._unit, question.sizes, self._device)

@@ -63,7 +63,8 @@ def _screen_on_short_input(
     subject: Subject, units: Sequence[Unit], argv: tuple[str, ...], may_grow: bool
 ) -> dict[Unit, Freedom]:
     job = replace(subject.baseline.job, argv=argv)
-    short = meet_subject(subject.trials, job, replace(subject.purpose, stage="screen"), None)
+    purpose = replace(subject.purpose, stage="screen")
+    short = meet_subject(subject.trials, job, purpose, subject.timeout)
     twins = {unit: _twin(unit, short.units) for unit in units}
     distinct = list(dict.fromkeys(filter(None, twins.values())))
     found = screen(short, distinct, may_grow=may_grow and not short.no_zones)

@@ -37,6 +37,7 @@ class Subject:
     units: Sequence[Unit]
     device: Device
     seconds: float  # that a start takes
+    timeout: float | None  # the user's, for a start
     own_fault: str  # an error that the driver gives even the untuned program
     poison: bool  # new allocations are filled with junk
     no_zones: str  # why marked zones cannot be trusted with this program; empty if they can
@@ -115,6 +116,7 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
         units=find_units(traces, recorded.outcome.probe.kernels),
         device=device,
         seconds=statistics.fmean(trial.outcome.seconds for trial in traced),
+        timeout=timeout,
         own_fault=probe.faults[0] if probe.faults else "",
         poison=poison,
         no_zones=_why_no_zones(guarded),

@@ -9,15 +9,12 @@ from gridwright.formats.result import Choice
 from gridwright.tuning.confirm import FEWEST_PAIRS, USUAL_PAIRS, Confirmation
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import Purpose, Trial, recording_folder
+from gridwright.tuning.launches.advice import baseline_warnings, wall_time_advice
 from gridwright.tuning.launches.freedom import Freedom, list_options
 from gridwright.tuning.launches.permissions import decide_freedoms
 from gridwright.tuning.launches.proving import Winner, confirm_winner, plan_rule, sanitize, verify
 from gridwright.tuning.launches.runoff import RUNOFF_STARTS, hold_runoff
-from gridwright.tuning.launches.searching import (
-    FEWEST_ROUNDS,
-    LaunchSearch,
-    group_units,
-)
+from gridwright.tuning.launches.searching import FEWEST_ROUNDS, LaunchSearch, group_units
 from gridwright.tuning.launches.subject import Subject, meet_subject
 from gridwright.tuning.launches.summary import summarize_kernels
 from gridwright.tuning.launches.units import Unit
@@ -26,7 +23,7 @@ from gridwright.tuning.rounds import USUAL_ROUNDS
 from gridwright.tuning.trials import Trials
 from gridwright.vendors.device import Device
 
-_FEWEST_USEFUL, _PLENTY = 12, 1000  # starts
+_PLENTY = 1000  # starts
 # Under a budget, screening gets the rest: no kernel can be searched before it is screened.
 _SHARE_FOR_CONFIRMING, _SHARE_FOR_SEARCHING = 0.25, 0.15
 _MARGIN = 1.15
@@ -56,21 +53,10 @@ class _Tuner:
         self._may_grow = not (spec.never_grow or subject.no_zones)
         self._groups = group_units(subject.traces[0], subject.units)
         self._freedoms: dict[Unit, Freedom] = {}
-        self._warnings = list(subject.recorded.outcome.probe.warnings)
-        if subject.own_fault:
-            self._warnings.append(
-                f"even untuned, the driver gives the program {subject.own_fault}. If it does not "
-                "expect that, its results may be wrong, and the check would be of little use"
-            )
-        if subject.no_zones and not spec.never_grow:
-            self._warnings.append(f"no launch was allowed to grow, because {subject.no_zones}")
+        self._warnings = list(baseline_warnings(subject, never_grow=spec.never_grow))
+        self._advice = wall_time_advice(subject)
         self._callers_reserve = self._trials.reserve
         starts = self._trials.affordable(_PLENTY)
-        if starts < _FEWEST_USEFUL:
-            self._warnings.append(
-                f"the budget left time for {starts} starts after the baseline, and tuning even one "
-                f"kernel takes about {_FEWEST_USEFUL}. Allow more, or use a shorter input"
-            )
         pairs = min(max(int(_SHARE_FOR_CONFIRMING * starts / 2), FEWEST_PAIRS), USUAL_PAIRS)
         self._confirming = 2 * pairs
         self._searching = min(
@@ -103,6 +89,8 @@ class _Tuner:
             f"Kernels on {subject.device.name}: {len(subject.units)}, "
             f"of which {together} overlap others and are tuned with them"
         )
+        if self._advice:
+            tell(f"Note: {self._advice}")
 
     def _keep_time_for(self, starts: int) -> None:
         self._trials.expected = starts
@@ -197,5 +185,7 @@ class _Tuner:
             recording_before=str(recording_folder(subject.recorded.number)),
             recording_after=str(recording_folder(after.number)) if after else None,
         )
+        if self._advice and search.winner and not after:
+            self._warnings.append(self._advice)
         rules = tuple(self._rules(search.winner)) if after else ()
         return Tuned(choice, rules, subject.device, tuple(self._warnings))

@@ -32,6 +32,7 @@ class Unit:
     mean_ns: float
     time_ns: int
     share: float  # of all kernel time
+    static_shared: bool = False
 
     @property
     def match(self) -> Match:
@@ -83,6 +84,7 @@ def find_units(traces: Sequence[Trace], facts: Sequence[KernelFacts]) -> list[Un
                 mean_ns=max(time / len(rows), 1.0),
                 time_ns=time,
                 share=time / total,
+                static_shared=bool((kernels.static_shared[rows] > 0).any()),
             )
         )
     return sorted(units, key=lambda unit: -unit.time_ns)

@@ -1,0 +1,48 @@
+"""What the baseline shows that the user should know before tuning goes on."""
+
+import shlex
+from collections.abc import Iterator
+
+from gridwright.analysis.intervals import union
+from gridwright.running.checking.timings import timing_pattern
+from gridwright.tuning.launches.subject import Subject
+
+_FEWEST_USEFUL_STARTS = 12
+# A driver's start-up wavers by a tenth of a short program's run, and would hide the gain.
+_LEAST_BUSY_SHARE = 0.25
+
+
+def baseline_warnings(subject: Subject, *, never_grow: bool) -> Iterator[str]:
+    yield from subject.recorded.outcome.probe.warnings
+    if subject.own_fault:
+        yield (
+            f"even untuned, the driver gives the program {subject.own_fault}. If it does not "
+            "expect that, its results may be wrong, and the check would be of little use"
+        )
+    if subject.no_zones and not never_grow:
+        yield f"no launch was allowed to grow, because {subject.no_zones}"
+    if (starts := subject.trials.affordable(_FEWEST_USEFUL_STARTS)) < _FEWEST_USEFUL_STARTS:
+        yield (
+            f"the budget left time for {starts} starts after the baseline, and tuning even one "
+            f"kernel takes about {_FEWEST_USEFUL_STARTS}. Allow more, or use a shorter input"
+        )
+
+
+def wall_time_advice(subject: Subject) -> str | None:
+    """Where the objective is wall time, and little of that is the kernels'."""
+    objective, recorded = subject.baseline.job.objective, subject.recorded.outcome
+    if objective.pattern or objective.warm_up or not recorded.probe.complete:
+        return None
+    kernels = subject.traces[0].kernels
+    share = union(kernels.start, kernels.end).length / 1e9 / min(subject.baseline.values)
+    if share >= _LEAST_BUSY_SHARE:
+        return None
+    printed = (source.text for source in recorded.evidence if source.is_whole_output)
+    pattern = timing_pattern("\n".join(filter(None, printed)))
+    remedy = (
+        f"To tune the program's own timing, add --objective {shlex.quote(pattern)}"
+        if pattern
+        else "Use a longer input, or name a time that the program prints with --objective"
+    )
+    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    return f"kernels take {percent} of the wall time, so a gain may be lost in noise. {remedy}"
