@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,13 @@ from sleeping_study import (
     write_study,
 )
 
-pytest.importorskip("distributed")
+from gridwright.formats.job import Job
+from gridwright.running.outcome import Status
+from gridwright.running.pool import CardLostError
+from gridwright.running.start import Start
+from gridwright.running.threads import in_thread
+
+distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture
@@ -59,6 +66,53 @@ def test_a_study_outlives_a_worker_and_then_its_tuner(cluster, tmp_path):
     assert trials(tmp_path)[: len(kept)] == kept
     assert {trial["status"] for trial in result["trials"]} == {"ok"}
     assert {len(start) for start in starts(tmp_path)} == {3}, "the secret reached a worker"
+
+
+def test_a_worker_is_kept_through_a_broken_connection_and_a_pause(cluster, tmp_path):
+    def hang_up_on_tuner(dask_scheduler):
+        for name, stream in dask_scheduler.client_comms.items():
+            if "onlooker" not in name:
+                stream.comm.abort()
+
+    def limit_memory(size, dask_worker):
+        dask_worker.memory_manager.memory_limit = size
+
+    def is_paused(dask_worker):
+        return dask_worker.status.name == "paused"
+
+    write_study(tmp_path)
+    (tmp_path / "hold-5").touch()
+    cluster.add_worker()
+    tuner = begin(tmp_path, "--scheduler", cluster.address)
+    first = held_start(tmp_path, 5)[2]
+    with distributed.Client(cluster.address, name="onlooker", set_as_default=False) as onlooker:
+        onlooker.run(limit_memory, 1)
+        wait_for(lambda: all(onlooker.run(is_paused).values()))
+        onlooker.run_on_scheduler(hang_up_on_tuner)
+        wait_for(lambda: not is_running(first))
+        assert any("paused" in line for line in tuner.stderr)
+        (tmp_path / "hold-5").unlink()
+        onlooker.run(limit_memory, 1 << 40)
+    result, _ = finish(tuner)
+    assert (result["knobs"], {t["status"] for t in result["trials"]}) == ({"size": 5}, {"ok"})
+
+
+def test_a_frozen_or_closing_worker_holds_nothing_up(cluster, tmp_path):
+    from gridwright.running.cluster import cluster_cards
+
+    write_study(tmp_path)
+    (tmp_path / "hold-1").touch()
+    worker, job = cluster.add_worker(), Job(("./app.sh", "1"), str(tmp_path))
+    with cluster_cards(cluster.address, tmp_path, None, print) as pool:
+        runner = pool.cards()[0].runner
+        held = in_thread(lambda: runner.run(Start(job), tmp_path / "held"))
+        program = held_start(tmp_path, 1)[2]
+        worker.send_signal(signal.SIGSTOP)
+        assert runner.run(Start(job, allowance=0.1), tmp_path / "late").status is Status.TIMED_OUT
+        worker.send_signal(signal.SIGCONT)
+        worker.terminate()
+        wait_for(lambda: not is_running(program), 25)  # Dask would let it run for 30 s
+        assert isinstance(held.exception(), CardLostError)
 
 
 def test_launches_are_tuned_from_a_node_with_no_gpu(cluster, gridwright, standin, tmp_path):

@@ -9,7 +9,8 @@ import pytest
 
 from gridwright.errors import GridwrightError
 from gridwright.running import capture
-from gridwright.running.process import Command, run_process
+from gridwright.running.process import Command, only_while, run_process
+from gridwright.running.threads import in_thread
 
 # Leaves a daemon in a session of its own, and writes down its id.
 DAEMON = "setsid sh -c 'echo $$ > daemon; exec sleep 600' & while [ ! -s daemon ]; do :; done"
@@ -67,6 +68,20 @@ def test_nothing_outlives_a_killed_gridwright(tmp_path):
     while alive(tmp_path / "daemon") and time.monotonic() < deadline:
         time.sleep(0.02)
     assert not alive(tmp_path / "daemon")
+
+
+def test_a_time_limit_of_months_is_taken():
+    assert shell("echo done", timeout=1e7).stdout == "done\n"
+
+
+def test_only_the_program_that_is_no_longer_wanted_is_ended(tmp_path):
+    other = in_thread(lambda: shell("while [ ! -e go ]; do sleep 0.02; done", tmp_path))
+    with only_while(lambda: not (tmp_path / "ready").exists()):
+        copy = in_thread(lambda: shell(f"{DAEMON}; touch ready; sleep 600", tmp_path))
+    with pytest.raises(GridwrightError, match="no longer wanted"):
+        copy.result()
+    (tmp_path / "go").touch()
+    assert (alive(tmp_path / "daemon"), other.result().status) == (False, 0)
 
 
 def test_a_flood_of_output_keeps_only_what_the_patterns_need(monkeypatch):

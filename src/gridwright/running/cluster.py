@@ -1,86 +1,54 @@
 """The workers of a Dask scheduler, as a pool that may grow and shrink."""
 
-import logging
 import math
-import threading
 import time
-import uuid
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterator
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
 
-from distributed import Client, KilledWorker
-from distributed.comm.addressing import get_address_host_port
+from distributed import KilledWorker
 
 from gridwright.errors import GridwrightError
 from gridwright.running.live import LiveRunner
-from gridwright.running.outcome import Outcome
+from gridwright.running.outcome import Outcome, Status
 from gridwright.running.pool import Card, CardError, CardLostError, Pool, Tell, card_name
+from gridwright.running.scheduler import Scheduler
 from gridwright.running.start import Start
-from gridwright.running.worker import introduce, run_start
+from gridwright.running.threads import in_thread
+from gridwright.running.worker import Introduction, introduce, run_start
 
-_CONNECT_SECONDS = 10
-_FETCH_SECONDS = 60
 _LOOK_SECONDS = 1.5
-_LOST = "it has gone, and its trial runs again"
+_INTRODUCTION_SECONDS = 30
+_PAUSED = "Dask has paused or retired it"
 
 
 @contextmanager
-def cluster_cards(address: str, folder: Path, patience: float | None, tell: Tell) -> Iterator[Pool]:
-    """`patience` is how many seconds to wait for a worker while there is none."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
-    with NamedTemporaryFile(prefix=".marker-", dir=folder) as marker:
-        scheduler = _Scheduler(address)
-        try:
-            yield _Workers(scheduler, str(Path(marker.name).absolute()), patience, tell)
-        finally:
-            with suppress(OSError):
-                scheduler.client.close(timeout=_CONNECT_SECONDS)
-
-
-class _Scheduler:
-    def __init__(self, address: str) -> None:
-        self.address = address
-        connect: Any = Client  # whose methods have no types
-        try:
-            get_address_host_port(address)  # a client that fails on this takes 20 s to close
-            self.client = connect(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
-            )
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise GridwrightError(
-                f"--scheduler {address}: {error}. Give the address that `dask scheduler` prints, "
-                "as in tcp://HOST:8786"
-            ) from None
-
-    def workers(self) -> list[str]:
-        with suppress(OSError, RuntimeError, CancelledError):
-            if self.client.status == "running":
-                return sorted(self.client.nthreads())
-        raise GridwrightError(
-            f"the scheduler at {self.address} has gone. The trials so far are kept; start another, "
-            "and the same command goes on from them"
-        )
+def cluster_cards(address: str, folder: Path, budget: float | None, tell: Tell) -> Iterator[Pool]:
+    """While there is no worker the pool waits for one, but not past `budget` seconds from now."""
+    deadline = time.monotonic() + (budget or math.inf)
+    with (
+        NamedTemporaryFile(prefix=".marker-", dir=folder) as marker,
+        closing(Scheduler(address)) as scheduler,
+    ):
+        yield _Workers(scheduler, str(Path(marker.name).absolute()), deadline, tell)
 
 
 class _Workers(Pool):
-    def __init__(
-        self, scheduler: _Scheduler, marker: str, patience: float | None, tell: Tell
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, marker: str, deadline: float, tell: Tell) -> None:
         super().__init__(tell=tell)
-        self._scheduler, self._marker, self._patience = scheduler, marker, patience
+        self._scheduler, self._marker, self._deadline = scheduler, marker, deadline
+        self._asked: dict[str, Future[Introduction | BaseException]] = {}
         self._met: dict[str, Card | None] = {}
+        self._paused: set[str] = set()
 
     def cards(self) -> list[Card]:
         if self._look():
             return super().cards()
         self._tell(f"Waiting for a worker at {self._scheduler.address}")
-        deadline = time.monotonic() + (self._patience or math.inf)
         while not self._look():
-            if time.monotonic() > deadline:
+            if time.monotonic() > self._deadline:
                 raise GridwrightError(
                     f"the budget ran out with no worker at {self._scheduler.address}. Start some, "
                     "and the same command goes on"
@@ -88,35 +56,55 @@ class _Workers(Pool):
             time.sleep(_LOOK_SECONDS)
         return super().cards()
 
+    def drop(self, card: Card, error: CardError) -> None:
+        super().drop(card, error)
+        if isinstance(error, CardLostError):  # so that it is met again, if it is or comes back
+            self._met = {address: met for address, met in self._met.items() if met is not card}
+
     def _look(self) -> bool:
         """Takes note of who has come and gone. Returns whether any worker can be used."""
-        present = self._scheduler.workers()
+        listed = self._scheduler.workers()
+        present = {address for address, in_service in listed.items() if in_service}
         for address in self._met.keys() - present:
             if (card := self._met.pop(address)) and card in self._cards:
-                self.drop(card, CardLostError("it has gone"))
-        if new := [address for address in present if address not in self._met]:
-            problems = self._meet(new)
-            if problems and not self._cards:
-                raise GridwrightError(f"no worker can be used. {problems[0]}")
-            for problem in problems:
-                self._tell(problem)
+                self.drop(card, CardLostError(_absence(address, listed)))
+        for address in sorted(listed.keys() - present - self._paused):
+            self._tell(f"Not using {_label(address)} for now: {_PAUSED}. Try --memory-limit 0")
+            self._paused.add(address)
+        self._asked = {a: reply for a, reply in self._asked.items() if a in present}
+
+        new = sorted(present - self._met.keys() - self._asked.keys())
+        wait(list(map(self._ask, new)), _INTRODUCTION_SECONDS)
+        problems = self._meet()
+        for address in filter(self._asked.__contains__, new):
+            self._tell(f"Not using {_label(address)} for now: it does not answer the scheduler")
+        if problems and not (self._cards or self._asked):
+            raise GridwrightError(f"no worker can be used. {problems[0]}")
+        for problem in problems:
+            self._tell(problem)
         return bool(self._cards)
 
-    def _meet(self, addresses: list[str]) -> list[str]:
-        replies = self._scheduler.client.run(
-            introduce, self._marker, workers=addresses, on_error="return"
-        )
+    def _ask(self, address: str) -> Future[Introduction | BaseException]:
+        """In a thread, since Dask waits for a silent worker for minutes."""
+        reply = in_thread(lambda: self._scheduler.call(address, introduce, self._marker))
+        self._asked[address] = reply
+        return reply
+
+    def _meet(self) -> list[str]:
+        """Admits those that have answered. Returns what is wrong with any of them."""
         cards, problems = [], []
-        for address, reply in sorted(replies.items()):
-            label, self._met[address] = f"the worker at {address}", None
+        for address in sorted(address for address, reply in self._asked.items() if reply.done()):
+            reply = self._asked.pop(address).result()
             if isinstance(reply, OSError):
-                del self._met[address]  # it is on its way in or out
+                self._ask(address)
             elif isinstance(reply, BaseException):
-                problems.append(f"Not using {label}: {_explained(reply)}")
+                problems.append(f"Not using {_label(address)}: {_explained(reply)}")
+                self._met[address] = None
             else:
                 host, devices = reply
                 name = card_name(devices, f"{host}/{address}")
-                cards.append(Card(_Remote(self._scheduler, address), name, label, devices))
+                runner = _Remote(self._scheduler, address)
+                cards.append(Card(runner, name, _label(address), devices))
                 self._met[address] = cards[-1]
         self._admit(cards)
         return problems
@@ -125,37 +113,47 @@ class _Workers(Pool):
 class _Remote(LiveRunner):
     """Starts programs on one worker. Its recordings are read here, from the shared folder."""
 
-    def __init__(self, scheduler: _Scheduler, address: str) -> None:
+    def __init__(self, scheduler: Scheduler, address: str) -> None:
         super().__init__()
         self._scheduler, self._address = scheduler, address
 
     def run(self, start: Start, folder: Path) -> Outcome:
-        key, ended = f"gridwright-{uuid.uuid4().hex}", threading.Event()
-        future = self._scheduler.client.submit(
-            run_start, start, str(folder.absolute()), key, key=key, workers=[self._address]
-        )
-        future.add_done_callback(lambda _: ended.set())
+        # A worker keeps to the allowance itself, unless it is frozen or has other work.
+        began, allowed = time.monotonic(), (start.allowance or math.inf) + _LOOK_SECONDS
+        task = self._scheduler.submit(self._address, run_start, start, str(folder.absolute()))
+        # With no timeout: a busy machine can miss any, and threads' fetches may share one request.
+        result: Future[Outcome] = in_thread(task.result)
         try:
-            while not ended.wait(_LOOK_SECONDS):
-                self._require_worker()  # a task that is tied to a lost worker waits for ever
-            return self._fetch(future)
-        finally:
-            future.release()
-
-    def _fetch(self, future: Any) -> Outcome:
-        try:
-            outcome: Outcome = future.result(_FETCH_SECONDS)
-        except (KilledWorker, CancelledError, TimeoutError):
-            raise CardLostError(_LOST) from None
-        except Exception as error:
+            while not wait([result], _LOOK_SECONDS).done:
+                self._require_worker(_LOOK_SECONDS)  # a task that is tied to it would wait for ever
+                if (seconds := time.monotonic() - began) > allowed:
+                    return Outcome(Status.TIMED_OUT, seconds, detail="its worker did not answer")
+            if (error := result.exception()) is None:
+                return result.result()
+            if task.status != "error" or isinstance(error, KilledWorker):
+                raise _lost("the connection to it broke")
             time.sleep(_LOOK_SECONDS)  # a batch system may be ending the worker's job
             self._require_worker()
-            raise CardError(_explained(error)) from None
-        return outcome
+            raise CardError(_explained(error))
+        finally:
+            task.release()
 
-    def _require_worker(self) -> None:
-        if self._address not in self._scheduler.workers():
-            raise CardLostError(_LOST)
+    def _require_worker(self, oldest: float = 0.0) -> None:
+        listed = self._scheduler.workers(oldest)
+        if not listed.get(self._address):
+            raise _lost(_absence(self._address, listed))
+
+
+def _label(address: str) -> str:
+    return f"the worker at {address}"
+
+
+def _absence(address: str, listed: Container[str]) -> str:
+    return _PAUSED if address in listed else "it has gone"
+
+
+def _lost(cause: str) -> CardLostError:
+    return CardLostError(f"{cause}, and its trial runs again")
 
 
 def _explained(error: BaseException) -> str:

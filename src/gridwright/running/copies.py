@@ -4,10 +4,9 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from threading import Thread
 
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.job import Copies, Job, Objective
 from gridwright.running.outcome import Outcome
 from gridwright.running.process import Command, changed_environment, in_background, run_process
+from gridwright.running.threads import in_thread
 from gridwright.vendors.gpu_memory import memory_gauge
 
 MPS_CONTROL = "nvidia-cuda-mps-control"
@@ -31,7 +31,7 @@ def run_copies(job: Job, copies: Copies, run: Callable[[Variables], Outcome]) ->
     with ExitStack() as stack:
         shared = stack.enter_context(_private_mps(job)) if copies.mps else {}
         running = [
-            _in_thread(run, {**shared, "GRIDWRIGHT_COPY": str(number)})
+            in_thread(partial(run, {**shared, "GRIDWRIGHT_COPY": str(number)}))
             for number in range(copies.count)
         ]
         while gauge and not all(future.done() for future in running):
@@ -61,20 +61,6 @@ def _combined(objective: Objective, values: Sequence[float]) -> float:
 
 def _added(values: Sequence[float], rates: bool) -> float:
     return sum(values) if rates else 1 / sum(1 / value for value in values)
-
-
-def _in_thread(run: Callable[[Variables], Outcome], variables: Variables) -> Future[Outcome]:
-    """Not in a pool, which would hold Ctrl-C back until every copy had ended."""
-    future: Future[Outcome] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(run(variables))
-        except Exception as error:
-            future.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return future
 
 
 @contextmanager

@@ -122,10 +122,11 @@ def _signal_group(leader: int, number: int) -> None:
 
 def _children() -> list[int]:
     found = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(status.parent.name))
+    # A glob for the files themselves raises when some process ends under it.
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):
+            if int((process / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(process.name))
     return found
 
 

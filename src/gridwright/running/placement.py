@@ -21,7 +21,7 @@ class Placement:
 
     @contextmanager
     def pool(
-        self, jobs: Sequence[Job], folder: Path, patience: float | None, tell: Tell
+        self, jobs: Sequence[Job], folder: Path, budget: float | None, tell: Tell
     ) -> Iterator[Pool]:
         chosen = [name for job in jobs for name in DEVICE_VARIABLES if name in job.environment]
         if chosen and (self.devices or self.scheduler):
@@ -34,7 +34,7 @@ class Placement:
                 raise GridwrightError("--scheduler needs Dask: pip install 'gridwright[dask]'")
             from gridwright.running.cluster import cluster_cards
 
-            with cluster_cards(self.scheduler, folder, patience, tell) as pool:
+            with cluster_cards(self.scheduler, folder, budget, tell) as pool:
                 yield pool
         elif self.devices:
             yield local_cards(None if self.devices == "all" else self.devices, tell)

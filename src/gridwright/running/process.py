@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import math
 import os
 import queue
 import re
@@ -13,11 +14,12 @@ import subprocess
 import sys
 import time
 import tty
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from gridwright.errors import GridwrightError
 from gridwright.running import keeper
@@ -30,6 +32,10 @@ _COMPLAINT = re.compile(r"error(?!s)\b|exception\b|\bfatal\b", re.IGNORECASE)
 # What make, a compiler or a launcher adds after the line that says what went wrong.
 _ECHO = re.compile(r"^g?make\b|^\d+ errors? |^collect2:|ChildFailedError|error_file:")
 _LAST_LINES = 200
+_LOOK_SECONDS = 0.2
+_LONGEST_WAIT_SECONDS = 86_400.0  # epoll takes no more than 24 days
+
+_is_wanted: ContextVar[Callable[[], bool] | None] = ContextVar("is_wanted", default=None)
 
 
 @dataclass(frozen=True)
@@ -152,11 +158,14 @@ def in_background(command: Command) -> Iterator[None]:
         agent.close()
 
 
-def stop_programs() -> None:
-    """Ends every program that `run_process` is waiting for, in any thread."""
-    for agent in list(_Keeper.at_work):
-        with suppress(OSError):
-            agent.stop()
+@contextmanager
+def only_while(is_wanted: Callable[[], bool]) -> Iterator[None]:
+    """Within the block, `run_process` ends its program and raises once this turns false."""
+    token = _is_wanted.set(is_wanted)
+    try:
+        yield
+    finally:
+        _is_wanted.reset(token)
 
 
 def _terminal() -> tuple[int, int]:
@@ -179,13 +188,17 @@ def _collect(
     """Read until the keeper has replied and the streams are dry. True if time ran out."""
     deadline = None if timeout is None else time.monotonic() + timeout
     timed_out = ended = stopping = False
+    is_wanted = _is_wanted.get()
+    longest = _LOOK_SECONDS if is_wanted else _LONGEST_WAIT_SECONDS
     with selectors.DefaultSelector() as selector:
         for source in (*captures, agent.channel.fileno()):
             selector.register(source, selectors.EVENT_READ)
         while True:
+            if is_wanted and not is_wanted():
+                raise GridwrightError("the program was ended, since its result is no longer wanted")
             due = watch.deadline(deadline) if watch else deadline
-            wait = None if due is None or stopping else max(due - time.monotonic(), 0)
-            ready = selector.select(0 if ended else wait)
+            wait = math.inf if due is None or stopping else max(due - time.monotonic(), 0)
+            ready = selector.select(0 if ended else min(wait, longest))
             if ended and not ready:
                 return timed_out
             for key, _ in ready:
@@ -206,7 +219,6 @@ class _Keeper:
     """Our end of a keeper process. Idle ones are used again, since starting one takes 20 ms."""
 
     _idle: "queue.SimpleQueue[_Keeper]" = queue.SimpleQueue()
-    at_work: ClassVar[set["_Keeper"]] = set()
 
     def __init__(self) -> None:
         self.channel, theirs = socket.socketpair()
@@ -244,7 +256,6 @@ class _Keeper:
         self._busy = True
         socket.send_fds(self.channel, [len(data).to_bytes(keeper.LENGTH_BYTES)], streams)
         self.channel.sendall(data)
-        self.at_work.add(self)
 
     def stop(self) -> None:
         self._stopped = True
@@ -263,14 +274,12 @@ class _Keeper:
         return reply
 
     def release(self) -> None:
-        self.at_work.discard(self)
         if self._busy or self._stopped:
             self.close()
         else:
             self._idle.put(self)
 
     def close(self) -> None:
-        self.at_work.discard(self)
         self.channel.close()
         self._process.wait()
 
