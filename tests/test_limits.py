@@ -25,6 +25,7 @@ from gridwright.formats.scan import read_scan
 from gridwright.formats.study.reading import read_study
 from gridwright.running.folder import held, new_folder
 from gridwright.trace import limits
+from gridwright.trace.memory import usable_memory
 from gridwright.trace.reading import read_trace
 from gridwright.tuning import journal
 
@@ -147,7 +148,7 @@ def test_only_the_recordings_that_fit_in_memory_are_read(tmp_path, monkeypatch):
     launches = len(read_trace(recording).kernels)
     for name in "abc":
         shutil.copy(recording, tmp_path / f"{name}.gwrec")
-    share = recording.stat().st_size / (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    share = recording.stat().st_size / usable_memory()
 
     monkeypatch.setattr(limits, "MAX_RECORDINGS_SHARE", 2.5 * share)
     trace = read_trace(tmp_path)
@@ -155,7 +156,7 @@ def test_only_the_recordings_that_fit_in_memory_are_read(tmp_path, monkeypatch):
     assert "Only 2 of 3 processes" in trace.warnings[0]
 
     monkeypatch.setattr(limits, "MAX_RECORDINGS_SHARE", 0.5 * share)
-    with pytest.raises(GridwrightError, match="too large for this machine"):
+    with pytest.raises(GridwrightError, match=r"too large for the .* of memory"):
         read_trace(tmp_path)
 
 

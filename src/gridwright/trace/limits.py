@@ -12,5 +12,5 @@ MAX_NESTING = 1000
 MAX_DAMAGED_IN_A_ROW = 200  # JSON records; past these, the rest of the file is given up
 MAX_FILES = 20_000
 
-# Of the machine's memory, for one start's recordings. A report takes up to six times their size.
+# Of the usable memory, for one start's recordings. A report takes up to six times their size.
 MAX_RECORDINGS_SHARE = 0.14

@@ -1,6 +1,5 @@
 """Reads the probe's recordings: a file for each process of one start."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from gridwright.errors import GridwrightError
 from gridwright.trace import limits
+from gridwright.trace.memory import usable_memory
 from gridwright.trace.model import UNKNOWN, Calls, Copies, Ints, Kernels, Memsets, Ranges, Trace
 from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.launch_join import join_launches
@@ -56,8 +56,8 @@ def read_recording(paths: Sequence[Path], rules: int = 0) -> tuple[Trace, ProbeR
 
 
 def read_what_fits(paths: Sequence[Path]) -> tuple[Trace, ProbeReport]:
-    """As `read_recording`, but without the processes that this machine has no memory for."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """As `read_recording`, but without the processes that there is no memory for."""
+    memory = usable_memory()
     room, fitting = memory * limits.MAX_RECORDINGS_SHARE, []
     for path in sorted(paths):
         if (size := path.stat().st_size) <= room:
@@ -65,8 +65,8 @@ def read_what_fits(paths: Sequence[Path]) -> tuple[Trace, ProbeReport]:
             fitting.append(path)
     if paths and not fitting:
         raise GridwrightError(
-            f"{paths[0]}: too large for this machine's {memory / 2**30:.0f} GiB of memory. "
-            "Analyse it on a larger one, or record a shorter run"
+            f"{paths[0]}: too large for the {memory / 2**30:.1f} GiB of memory that this machine, "
+            "container or job allows. Analyse it with more, or record a shorter run"
         )
     trace, report = read_recording(fitting)
     if len(fitting) < len(paths):
