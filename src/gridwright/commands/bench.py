@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from gridwright.commands.measuring import Percent, job_of, present, results_folder, tell
-from gridwright.commands.options import Duration, Pattern
+from gridwright.commands.options import (
+    Duration,
+    budget_option,
+    json_option,
+    maximize_option,
+    objective_option,
+)
 from gridwright.commands.studies import names_a_study, study_for
 from gridwright.experiments.bench import Bencher, Patience, Subject
 from gridwright.formats.bench import FILE_NAME
@@ -23,8 +29,8 @@ from gridwright.vendors.visible import visible_devices
     "program", metavar="STUDY.toml | -- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED
 )
 @click.option("-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} there.")
-@click.option("--objective", type=Pattern(), help="The figure to measure.  [default: wall time]")
-@click.option("--maximize", is_flag=True, help="The objective is a rate: higher is better.")
+@objective_option
+@maximize_option
 @click.option(
     "--precision",
     "precision_percent",
@@ -40,9 +46,9 @@ from gridwright.vendors.visible import visible_devices
     metavar="N",
     help="Runs to leave out at first.",
 )
-@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@budget_option
 @click.option("--timeout", type=Duration(), help="For one run.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(
     program: tuple[str, ...],
     output: Path | None,

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from gridwright.commands.measuring import Percent, present
+from gridwright.commands.options import json_option
 from gridwright.experiments.compare.gate import Limits
 from gridwright.experiments.compare.paths import compare_paths
 from gridwright.formats.comparison import FILE_NAME
@@ -57,7 +58,7 @@ def _devices(
     "-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} and {_MARKDOWN_NAME} there."
 )
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a merge request.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(
     old: Path,
     new: Path,

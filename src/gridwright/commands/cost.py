@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from gridwright.commands.measuring import job_of, present, results_folder, tell
-from gridwright.commands.options import PROGRAM_SETTINGS, Duration, Pattern
+from gridwright.commands.options import (
+    PROGRAM_SETTINGS,
+    Pattern,
+    budget_option,
+    json_option,
+    maximize_option,
+    objective_option,
+)
 from gridwright.errors import GridwrightError
 from gridwright.experiments.cost.measure import Request, measure_costs
 from gridwright.experiments.cost.starts import Starts
@@ -25,8 +32,8 @@ from gridwright.trace.reading import read_trace
 @click.command("cost", context_settings={**PROGRAM_SETTINGS, "show_default": True})
 @click.argument("program", metavar="-- PROGRAM...", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option("-o", "--output", type=Path, metavar="DIR", help=f"Keep {FILE_NAME} there.")
-@click.option("--objective", type=Pattern(), help="The figure to measure.  [default: wall time]")
-@click.option("--maximize", is_flag=True, help="The objective is a rate: higher is better.")
+@objective_option
+@maximize_option
 @click.option("--kernels", type=Pattern(), help="Repeat only the kernels that match.")
 @click.option(
     "--top",
@@ -42,11 +49,11 @@ from gridwright.trace.reading import read_trace
     metavar="N",
     help="Pairs of runs for each kernel.",
 )
-@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@budget_option
 @click.option("--counters", is_flag=True, help="Also measure resource shares, with ncu.")
 @click.option("--counters-from", type=Path, metavar="FILE", help="Counters that were read before.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the runs' order.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(program: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Measure what each kernel really costs the program, by launching it twice.
 

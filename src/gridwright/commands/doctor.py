@@ -2,6 +2,7 @@
 
 import click
 
+from gridwright.commands.options import json_option
 from gridwright.output.json_object import print_json
 from gridwright.output.layout import show_blocks
 from gridwright.output.parts import Headline, Item
@@ -15,7 +16,7 @@ _NOTES = (
 
 
 @click.command("doctor")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(as_json: bool) -> None:
     """Say what this machine can do, and how to get the rest."""
     if as_json:

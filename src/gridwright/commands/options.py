@@ -1,4 +1,4 @@
-"""Kinds of value that several commands take."""
+"""Options and kinds of value that several commands take."""
 
 import re
 import shlex
@@ -51,3 +51,13 @@ class Words(click.ParamType[tuple[str, ...]]):
         if not words:
             self.fail("the command is empty", param, ctx)
         return words
+
+
+objective_option = click.option(
+    "--objective", type=Pattern(), help="The figure to measure.  [default: wall time]"
+)
+maximize_option = click.option("--maximize", is_flag=True, help="A higher objective is better.")
+budget_option = click.option(
+    "--budget", type=Duration(), help="For the whole command, as in 90s or 2h."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
