@@ -403,3 +403,13 @@ def test_a_reduction_that_needs_two_warps_is_still_tuned(tmp_path, least, expect
     kernels, _ = tuned_kernels(tmp_path, events)
     assert kernels["events"].launch_class == expected
     assert kernels["events"].after == (Launch(100, 1024) if expected == "block" else None)
+
+
+def test_grids_that_are_nearly_the_same_follow_the_data(tmp_path):
+    def covered(grid, block, own):
+        return "right" if grid[0] * block[0] >= own[0] * 64 else "wrong"
+
+    varying = per_element("varying", ITEMS, grid=lambda frame: 4090 + frame % 3, result=covered)
+    kernels, tuned = tuned_kernels(tmp_path, varying)
+    assert list(kernels) == ["varying"]
+    assert [rule.grid for rule in tuned.rules] == [None]

@@ -1,10 +1,10 @@
 """Measures a candidate against the untuned program, in fresh runs that had no part in choosing."""
 
+import dataclasses
 import math
 import random
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.structs import replace
@@ -13,7 +13,14 @@ from gridwright.experiments.plain import untuned_failure
 from gridwright.formats.result import Pair
 from gridwright.running.outcome import Outcome, Status
 from gridwright.running.start import Start
-from gridwright.stats import CONFIDENCE, Estimate, pairs_needed, ratio_estimate, t_quantile
+from gridwright.stats import (
+    CONFIDENCE,
+    Estimate,
+    pairs_needed,
+    ratio_estimate,
+    relative_noise,
+    t_quantile,
+)
 from gridwright.tuning.baseline import Baseline
 from gridwright.tuning.journal import Purpose, Trial, digest
 from gridwright.tuning.measuring import allowing
@@ -28,15 +35,23 @@ UNCONFIRMED = "another size looked faster, but the program's gain was not confir
 # A few baseline runs often understate the noise, and a search overstates its winner.
 _CAUTION = 2.0
 _LEAST_PROVEN_GAP, _MOST_PROVEN_GAP = 1.5, 3.0
+_BEYOND_LUCK = 1.05  # an interval that noise lifted above 1 hardly ever starts this high
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Confirmation:
     pairs: tuple[Pair, ...] = ()
     speedup: Estimate = NO_CHANGE
     failure: Trial | None = None  # the candidate's run that went wrong
     steady: Estimate | None = None  # the speed-up after warm-up, where there is one
     default_reused: bool = False
+    repeated: bool = False  # these pairs follow others that showed a marginal gain
+
+    @property
+    def is_marginal(self) -> bool:
+        """One candidate in 40 that gains nothing is still `faster`, and nearly always like this."""
+        value, low, _ = self.speedup
+        return self.verdict == "faster" and low < min(math.sqrt(value), _BEYOND_LUCK)
 
     @property
     def verdict(self) -> Literal["faster", "no-gain"]:
@@ -53,10 +68,36 @@ def plan_pairs(trials: Trials, baseline: Baseline, expected_speedup: float) -> i
     return max(trials.affordable(2 * wanted) // 2, FEWEST_PAIRS)
 
 
-def confirm(
+def confirm_gain(
     trials: Trials, baseline: Baseline, candidate: Start, purpose: Purpose, pairs: int, seed: int
 ) -> Confirmation:
-    """Run pairs, each on one card and in random order. `purpose` describes the candidate."""
+    """For a candidate that stands or falls alone. A marginal gain has to show a second time."""
+    first = confirm(trials, baseline, candidate, purpose, pairs, seed, stop_if_slower=True)
+    if not first.is_marginal:
+        return first
+    noise = relative_noise([pair.before / pair.after for pair in first.pairs]) / math.sqrt(2)
+    pairs = trials.affordable(2 * wanted_pairs(first.speedup.value, noise)) // 2
+    if pairs < min(len(first.pairs), USUAL_PAIRS):
+        return first
+    trials.listener.tell("The gain is slight, so it is measured a second time")
+    second = confirm(trials, baseline, candidate, purpose, pairs, seed + 1, stop_if_slower=True)
+    return dataclasses.replace(second, repeated=True)
+
+
+def confirm(
+    trials: Trials,
+    baseline: Baseline,
+    candidate: Start,
+    purpose: Purpose,
+    pairs: int,
+    seed: int,
+    *,
+    stop_if_slower: bool = False,
+) -> Confirmation:
+    """Run pairs, each on one card and in random order. `purpose` describes the candidate.
+
+    Stopping at a bad look, unlike at a good one, cannot turn noise into a gain.
+    """
     label = digest([candidate.job, candidate.schedule])[:8]
     order = random.Random(f"{seed} {label}")
     check, measured, steady = baseline.check, list[Pair](), list[float]()
@@ -70,8 +111,14 @@ def confirm(
         )
         return [tuned, plain] if order.random() < 0.5 else [plain, tuned]
 
+    def speedup() -> Estimate:
+        objective = baseline.job.objective
+        return ratio_estimate([objective.speedup(pair.before, pair.after) for pair in measured])
+
     try:
         while len(measured) < pairs:
+            if stop_if_slower and len(measured) >= USUAL_PAIRS and speedup().high < 1:
+                break
             # The first runs alone, so that no neighbour's files can stand in for its output.
             count = min(trials.width if measured else 1, pairs - len(measured))
             rows = [pair(len(measured) + 1 + step) for step in range(count)]
@@ -89,9 +136,8 @@ def confirm(
         pass  # the clock stopped it, not a look at the result, so the interval still holds
     if len(measured) < FEWEST_PAIRS:
         return Confirmation(tuple(measured))
-    ratios = [baseline.job.objective.speedup(pair.before, pair.after) for pair in measured]
-    after_warm_up = ratio_estimate(steady) if len(steady) == len(ratios) else None
-    return Confirmation(tuple(measured), ratio_estimate(ratios), steady=after_warm_up)
+    after_warm_up = ratio_estimate(steady) if len(steady) == len(measured) else None
+    return Confirmation(tuple(measured), speedup(), steady=after_warm_up)
 
 
 def confirm_wide_gap(

@@ -10,6 +10,7 @@ from gridwright.tuning.launches.subject import Subject
 _FEWEST_USEFUL_STARTS = 12
 # A driver's start-up wavers by a tenth of a short program's run, and would hide the gain.
 _LEAST_BUSY_SHARE = 0.25
+_MOSTLY = 0.6
 
 
 def baseline_warnings(subject: Subject, *, never_grow: bool) -> Iterator[str]:
@@ -46,3 +47,15 @@ def wall_time_advice(subject: Subject) -> str | None:
     )
     percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
     return f"kernels take {percent} of the wall time, so a gain may be lost in noise. {remedy}"
+
+
+def idle_advice(subject: Subject) -> str | None:
+    """Why faster kernels may not have made a faster program."""
+    kernels = subject.traces[0].kernels
+    span = max(int(kernels.end.max() - kernels.start.min()), 1)
+    if (idle := 1 - union(kernels.start, kernels.end).length / span) < _MOSTLY:
+        return None
+    return (
+        f"no kernel runs for {idle:.0%} of the time from the first to the last, so faster kernels "
+        "help little. `gridwright profile` shows what the GPU waits for"
+    )

@@ -91,7 +91,8 @@ class Examination:
         if failure := answer.failure:
             self._seen |= answer.alone and failure.status in (Status.WRONG_OUTPUT, Status.FAILED)
             tried = shapes.describe(self._unit, question.sizes, self._device)
-            self._failure = f"with {tried} it {failure.describe()}"
+            how = f"with {tried} it" if question.sizes.repeats else "without it, the program"
+            self._failure = f"{how} {failure.describe()}"
             self._limit = self._limit if harmless else self._failure
         return answer
 

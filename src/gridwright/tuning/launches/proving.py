@@ -8,7 +8,7 @@ from gridwright.errors import ProgramError
 from gridwright.formats.plan import LaunchRule
 from gridwright.formats.schedule import GridMode, Schedule, Sizes
 from gridwright.running.start import Start
-from gridwright.tuning.confirm import Confirmation, confirm, plan_pairs
+from gridwright.tuning.confirm import Confirmation, confirm_gain, plan_pairs
 from gridwright.tuning.culprits import bisect
 from gridwright.tuning.journal import Trial
 from gridwright.tuning.launches.searching import LaunchSearch
@@ -81,7 +81,7 @@ def confirm_winner(
     while search.winner:
         purpose = subject.explain("confirm", "", held(search.winner))
         pairs = plan_pairs(trials, baseline, expected_speedup)
-        confirmation = confirm(trials, baseline, start(search.winner), purpose, pairs, seed)
+        confirmation = confirm_gain(trials, baseline, start(search.winner), purpose, pairs, seed)
         if confirmation.failure is None:
             return confirmation
         if not _drop_culprit(subject, search, confirmation.failure, run):

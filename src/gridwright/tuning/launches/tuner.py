@@ -9,7 +9,7 @@ from gridwright.formats.result import Choice
 from gridwright.tuning.confirm import FEWEST_PAIRS, USUAL_PAIRS, Confirmation
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.journal import Purpose, Trial, recording_folder
-from gridwright.tuning.launches.advice import baseline_warnings, wall_time_advice
+from gridwright.tuning.launches.advice import baseline_warnings, idle_advice, wall_time_advice
 from gridwright.tuning.launches.freedom import Freedom, list_options
 from gridwright.tuning.launches.permissions import decide_freedoms
 from gridwright.tuning.launches.proving import Winner, confirm_winner, plan_rule, sanitize, verify
@@ -85,10 +85,8 @@ class _Tuner:
         subject, tell = self._subject, self._trials.listener.tell
         self._trials.listener.learnt(subject.baseline.check.summary())
         together = sum(len(group) for group in self._groups if len(group) > 1)
-        tell(
-            f"Kernels on {subject.device.name}: {len(subject.units)}, "
-            f"of which {together} overlap others and are tuned with them"
-        )
+        overlap = f", of which {together} overlap others and are tuned with them"
+        tell(f"Kernels on {subject.device.name}: {len(subject.units)}{overlap if together else ''}")
         if self._advice:
             tell(f"Note: {self._advice}")
 
@@ -185,7 +183,11 @@ class _Tuner:
             recording_before=str(recording_folder(subject.recorded.number)),
             recording_after=str(recording_folder(after.number)) if after else None,
         )
-        if self._advice and search.winner and not after:
-            self._warnings.append(self._advice)
+        if search.winner and not after and (cause := self._advice or idle_advice(subject)):
+            self._warnings.append(cause)
+        if confirmation.is_marginal and not confirmation.repeated:
+            self._warnings.append(
+                "the gain is slight, and the budget left no time to measure it a second time"
+            )
         rules = tuple(self._rules(search.winner)) if after else ()
         return Tuned(choice, rules, subject.device, tuple(self._warnings))

@@ -16,6 +16,7 @@ from gridwright.vendors.device import Dim
 from gridwright.vendors.names import short_names
 
 _MOST_FIXED_SHAPES = 8
+_NEARLY_THE_SAME = 1.2
 
 Shape = tuple[str, Dim, Dim]  # symbol, block, grid
 
@@ -124,8 +125,10 @@ def _rows_by_shape(trace: Trace) -> dict[Shape, Ints]:
 
 
 def _follows_data(grids: dict[Dim, Ints]) -> bool:
-    """Many grids, or several that hardly repeat."""
-    launches = sum(map(len, grids.values()))
+    """Many grids, several that hardly repeat, or a few that are nearly the same."""
+    launches, blocks = sum(map(len, grids.values())), list(map(math.prod, grids))
+    if len(set(blocks)) > 2 and max(blocks) <= _NEARLY_THE_SAME * min(blocks):
+        return True
     return len(grids) > _MOST_FIXED_SHAPES or (len(grids) > 3 and 2 * len(grids) > launches)
 
 
