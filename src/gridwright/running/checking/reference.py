@@ -12,11 +12,12 @@ from gridwright.running.checking.fields import (
     SKIPPED,
     Field,
     Kind,
+    Line,
     last_digit,
     show_shape,
     split_line,
 )
-from gridwright.running.checking.tables import split_output
+from gridwright.running.checking.tables import lines_in_context
 
 Row = tuple[Field, ...]
 
@@ -72,7 +73,9 @@ class Reference:
     ) -> None:
         self._figures, self._tolerance, self._spot_timings = figures, tolerance, spot_timings
         self._unordered = unordered
-        runs = [self._by_shape(text) for text in texts]
+        # Most lines of a long output are the same in every run, and are split only once.
+        self._split: dict[tuple[str, bool], Line] = {}
+        runs = [self._by_shape(text, remember=True) for text in texts]
         self._steady: dict[str, _Lines] = {}
         self._erratic: dict[str, None] = {}
         for shape in {shape: None for run in runs for shape in run}:
@@ -119,10 +122,13 @@ class Reference:
         timings = [shape for shape, lines in self._steady.items() if _only_timings(shape, lines)]
         return [show_shape(shape) for shape in (*timings, *self._erratic)]
 
-    def _by_shape(self, text: str) -> dict[str, list[Row]]:
-        rows = defaultdict(list)
-        plain = (split_line(raw, spot_timings=False) for raw in text.splitlines())
-        for line in split_output(text) if self._spot_timings else plain:
+    def _by_shape(self, text: str, *, remember: bool = False) -> dict[str, list[Row]]:
+        rows, spot = defaultdict(list), self._spot_timings
+        for key in lines_in_context(text) if spot else ((raw, False) for raw in text.splitlines()):
+            if (line := self._split.get(key)) is None:
+                line = split_line(key[0], spot_timings=spot, among_timings=key[1])
+                if remember:
+                    self._split[key] = line
             if line.shape:
                 rows[line.shape].append(line.fields)
         return rows
@@ -137,8 +143,12 @@ class Reference:
 
     def _expect(self, runs: list[list[Row]], *, any_order: bool) -> _Lines:
         aligned = zip(*(_ordered(rows, any_order) for rows in runs), strict=True)
-        rows = [tuple(map(self._expect_field, zip(*same, strict=True))) for same in aligned]
-        return _Lines(rows, any_order)
+        return _Lines(list(map(self._expect_row, aligned)), any_order)
+
+    def _expect_row(self, same: Sequence[Row]) -> tuple[Expected | None, ...]:
+        if not self._tolerance and same.count(same[0]) == len(same):
+            return tuple([None if field.timing else Expected(field.text) for field in same[0]])
+        return tuple(map(self._expect_field, zip(*same, strict=True)))
 
     def _expect_field(self, samples: Sequence[Field]) -> Expected | None:
         first = samples[0]

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from gridwright.running.checking.fields import (
     SKIPPED,
-    Line,
     names_a_result,
     names_a_timing,
-    split_line,
     without_colour,
 )
 
@@ -38,8 +36,8 @@ class _Header(NamedTuple):
         )
 
 
-def split_output(text: str) -> Iterator[Line]:
-    """The lines of a program's output, with their timings marked or skipped."""
+def lines_in_context(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line without a table's timings, and whether it stands under a heading about time."""
     header: _Header | None = None
     among_timings = False
     for line in without_colour(text).splitlines():
@@ -50,7 +48,7 @@ def split_output(text: str) -> Iterator[Line]:
         elif not _RULE.fullmatch(line):
             header = _read_header(line)
             among_timings = line.rstrip().endswith(":") and names_a_timing(line)
-        yield split_line(line, spot_timings=True, among_timings=among_timings)
+        yield line, among_timings
 
 
 def _read_header(line: str) -> _Header | None:

@@ -99,6 +99,7 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
     for _ in range(1, affordable // _STARTS_FOR_A_BASELINE_RUN):
         plain.append(run_untuned(trials, plain[0].purpose, Start(job, None, timeout or limit)))
 
+    # This check only judges the poison. The one that is kept learns from the marked run too.
     check = learn_baseline(job, plain, [recorded]).check
     marked = replace(tracing, guard=True, watch_faults=True)
     guarded, poison = _run_marked(trials, purpose, job, marked, limit, check)
