@@ -2,9 +2,11 @@
 
     python benchmarks/analysis_scaling.py [LAUNCHES]
 
-The traces are made up in memory, so reading a file is no part of the figures.
+The traces are made up in memory, so reading a file is no part of the figures. A time is the least
+of five. Exits 1 if anything grows more than 12 times.
 """
 
+import argparse
 import io
 import sys
 import time
@@ -20,6 +22,7 @@ from gridwright.trace.model import CallKind, Calls, Kernels, Trace
 from gridwright.vendors.device import Device
 
 SHAPES = ((200, 1), (200, 8), (3000, 1), (3000, 300))  # distinct kernels, streams
+MOST_GROWTH = 12
 
 
 def made_up_trace(launches: int, names: int, streams: int) -> Trace:
@@ -55,33 +58,38 @@ def made_up_trace(launches: int, names: int, streams: int) -> Trace:
     )
 
 
-def cost(trace: Trace) -> tuple[float, float]:
-    """The least CPU seconds of three runs, and the peak in megabytes."""
+def cpu_seconds(trace: Trace) -> float:
+    before = time.process_time()
+    out = Console(file=io.StringIO(), width=80, markup=False)
+    show_blocks(out, summary_blocks(summarize(trace)))
+    return time.process_time() - before
 
-    def run() -> float:
-        before = time.process_time()
-        show_blocks(
-            Console(file=io.StringIO(), width=80, markup=False), summary_blocks(summarize(trace))
-        )
-        return time.process_time() - before
 
-    seconds = min(run() for _ in range(3))
+def peak_megabytes(trace: Trace) -> float:
     tracemalloc.start()
-    run()
+    cpu_seconds(trace)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak / 1e6
+    return peak / 1e6
 
 
 def main() -> None:
-    launches = int(sys.argv[1]) if sys.argv[1:] else 200_000
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("launches", nargs="?", type=int, default=200_000)
+    launches = parser.parse_args().launches
     print(f"kernels streams | {launches:,} launches | ten times as many")
+    growths = []
     for names, streams in SHAPES:
-        small, large = (cost(made_up_trace(n, names, streams)) for n in (launches, 10 * launches))
+        traces = [made_up_trace(count, names, streams) for count in (launches, 10 * launches)]
+        # The two sizes take turns, so that other load on the machine meets both.
+        seconds = np.min([list(map(cpu_seconds, traces)) for _ in range(5)], axis=0)
+        memory = list(map(peak_megabytes, traces))
+        growths += [seconds[1] / seconds[0], memory[1] / memory[0]]
         print(
-            f"{names:7} {streams:7} | {small[0]:.3f} s {small[1]:4.0f} MB | "
-            f"{large[0] / small[0]:.1f} × the time, {large[1] / small[1]:.1f} × the memory"
+            f"{names:7} {streams:7} | {seconds[0]:.3f} s {memory[0]:4.0f} MB | {seconds[1]:.2f} s: "
+            f"{growths[-2]:.1f} × the time, {growths[-1]:.1f} × the memory"
         )
+    sys.exit(1 if max(growths) > MOST_GROWTH else 0)
 
 
 if __name__ == "__main__":

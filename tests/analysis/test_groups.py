@@ -1,7 +1,10 @@
+from unittest import mock
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gridwright.analysis import intervals
 from gridwright.analysis.groups import find_groups
 from gridwright.trace.model import Kernels
 
@@ -64,3 +67,11 @@ def test_many_streams_of_many_kernels_are_one_group():
 def test_every_label_is_in_exactly_one_group(drawn):
     found = groups([(label, start, start + length, gpu) for label, start, length, gpu in drawn])
     assert sorted(label for group in found for label in group) == sorted({r[0] for r in drawn})
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 999), st.integers(1, 40)), min_size=20))
+def test_working_in_pieces_finds_the_same_groups(drawn):
+    launches = [(label, start, start + length) for label, start, length in drawn]
+    whole = groups(launches)
+    with mock.patch.object(intervals, "PIECE_ROWS", 1):
+        assert groups(launches) == whole

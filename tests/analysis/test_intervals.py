@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,6 +44,21 @@ def test_sets_combine_like_their_moments(first, second):
     assert (depth(*one.without(other)) == depth(*one) & ~depth(*other)).all()
     expected = [depth(*one)[a - ORIGIN : b - ORIGIN].sum() for a, b in zip(start, end, strict=True)]
     assert one.within(start, end).tolist() == expected
+
+
+@given(rows, rows, st.integers(1, 4))
+def test_working_in_pieces_changes_nothing(first, second, size):
+    start, end, label = columns(first)
+    spans = intervals.union(*columns(second)[:2])
+
+    def figures():
+        busy = intervals.busy_by_label(start, end, label, 5).tolist()
+        return busy, spans.within(start, end).tolist(), intervals.max_concurrency(start, end)
+
+    whole = figures()
+    with mock.patch.object(intervals, "PIECE_ROWS", size):
+        assert figures() == whole
+        assert (np.diff(intervals.union_by_label(start, end, label)[0]) >= 0).all()
 
 
 @given(rows)

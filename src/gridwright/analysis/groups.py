@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridwright.analysis.intervals import at_least, union_by_label
+from gridwright.analysis.intervals import at_least, pieces, union_by_label
 from gridwright.analysis.labels import distinct_rows, rows_by, sum_by_label
 from gridwright.trace.model import Ints, Kernels
 
 REAL_SHARE = 0.1  # of the shorter one's time; below it, their sizes barely affect each other
 _MANY_LAUNCHES = 10  # from here on, one overlap is chance however long it lasts
-_NEIGHBOURS = 2  # followers compared with each launch, which keeps the work linear
+_NEIGHBOURS = 2  # earlier launches compared with each one, which keeps the work linear
 
 
 class _Runs(NamedTuple):
-    """The stretches in which each group is busy on one device, sorted by start."""
+    """The stretches in which each group is busy on one device."""
 
     start: Ints
     end: Ints
@@ -29,17 +29,23 @@ def find_groups(kernels: Kernels, label: Ints) -> list[list[int]]:
     """
     example, dense = distinct_rows(label)
     labels = label[example]
-    devices = [rows for _, rows in rows_by(kernels.device)]
-    crowded = any(at_least(2, kernels.start[rows], kernels.end[rows]).length for rows in devices)
+    devices = [
+        _Runs(kernels.start[rows], kernels.end[rows], dense[rows])
+        for _, rows in rows_by(kernels.device)
+    ]
+    crowded = any(at_least(2, runs.start, runs.end).length for runs in devices)
     group = np.arange(len(labels))
     # Among many streams a kernel is never alone, yet meets no single other for long. So groups
     # grow in rounds, each one joining the group that it meets most.
     while crowded and np.ptp(group):
-        runs = [_runs(kernels, rows, group[dense[rows]]) for rows in devices]
-        links = _links(runs, len(labels))
+        count = int(group.max()) + 1
+        devices = [_Runs(*union_by_label(*runs)) for runs in devices]
+        links = _links(devices, count)
         if not links:
             break
-        group = _components(links, len(labels))[group]
+        joined = _components(links, count)
+        group = joined[group]
+        devices = [runs._replace(group=joined[runs.group]) for runs in devices]
 
     first_start = np.full(len(labels), np.iinfo(np.int64).max)
     np.minimum.at(first_start, dense, kernels.start)
@@ -47,12 +53,6 @@ def find_groups(kernels: Kernels, label: Ints) -> list[list[int]]:
     for index in np.argsort(first_start, kind="stable").tolist():
         members.setdefault(int(group[index]), []).append(int(labels[index]))
     return list(members.values())
-
-
-def _runs(kernels: Kernels, rows: Ints, group: Ints) -> _Runs:
-    start, end, group = union_by_label(kernels.start[rows], kernels.end[rows], group)
-    order = np.argsort(start, kind="stable")
-    return _Runs(start[order], end[order], group[order])
 
 
 def _links(devices: list[_Runs], count: int) -> list[tuple[int, int]]:
@@ -66,7 +66,7 @@ def _links(devices: list[_Runs], count: int) -> list[tuple[int, int]]:
     if not contended.any():
         return []
 
-    one, other, overlap, meetings = _overlaps(devices)
+    one, other, overlap, meetings = _overlaps(devices, count)
     # One meeting is chance for a kernel that mostly runs alone, but not for one that never does.
     met = sum_by_label(meetings, one, count)
     aloof = (stretches >= _MANY_LAUNCHES) & ((met == 1) | ~contended)
@@ -78,38 +78,46 @@ def _links(devices: list[_Runs], count: int) -> list[tuple[int, int]]:
     return list(zip(one[linked].tolist(), other[linked].tolist(), strict=True))
 
 
-def _overlaps(devices: list[_Runs]) -> tuple[Ints, Ints, Ints, Ints]:
+def _overlaps(devices: list[_Runs], count: int) -> tuple[Ints, Ints, Ints, Ints]:
     """For pairs of groups, in both orders: how long they overlap, and how often."""
-    meetings = [
-        (runs.group[earlier], runs.group[later], _overlap(runs, earlier, later))
-        for runs in devices
-        for earlier, later in _overlapping_rows(runs.start, runs.end)
-    ]
-    one, other, length = map(np.concatenate, zip(*meetings, strict=True))
-    one, other = np.minimum(one, other), np.maximum(one, other)
-    example, pair = distinct_rows(one, other)
-    low, high = one[example], other[example]
-    overlap, times = sum_by_label(length, pair, len(example)), np.bincount(pair)
+    pair, overlap, times = np.zeros((3, 0), np.int64)
+    for runs in devices:
+        for earlier, later in _overlapping_rows(runs, count**2):
+            one, other = runs.group[earlier], runs.group[later]
+            length = np.minimum(runs.end[earlier], runs.end[later]) - runs.start[later]
+            pair = np.append(pair, np.minimum(one, other) * count + np.maximum(one, other))
+            example, place = distinct_rows(pair)
+            pair = pair[example]
+            overlap = sum_by_label(np.append(overlap, length), place, len(pair))
+            times = sum_by_label(np.append(times, np.ones_like(length)), place, len(pair))
+    low, high = np.divmod(pair, count)
     return np.append(low, high), np.append(high, low), np.tile(overlap, 2), np.tile(times, 2)
 
 
-def _overlap(runs: _Runs, earlier: Ints, later: Ints) -> Ints:
-    length: Ints = np.minimum(runs.end[earlier], runs.end[later]) - runs.start[later]
-    return length
+def _overlapping_rows(runs: _Runs, pairs: int) -> Iterator[tuple[Ints, Ints]]:
+    """Each row with the few before it, and with the earlier row that outlasts all others.
 
-
-def _overlapping_rows(start: Ints, end: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Each row with its next few, and with the earlier row that outlasts all others."""
-    rows = np.arange(len(start))
-    for step in range(1, _NEIGHBOURS + 1):
-        earlier = np.flatnonzero(end[:-step] > start[step:])
-        yield earlier, earlier + step
-    outlasting = np.maximum.accumulate(np.where(end == np.maximum.accumulate(end), rows, 0))[:-1]
-    far = (rows[1:] - outlasting > _NEIGHBOURS) & (end[outlasting] > start[1:])
-    yield outlasting[far], rows[1:][far]
+    They come in pieces of more rows than there are `pairs`, whose sums each piece takes on.
+    """
+    start, end, _ = runs
+    outlasting = np.arange(len(start))
+    outlasting[end < np.maximum.accumulate(end)] = 0
+    np.maximum.accumulate(outlasting, out=outlasting)
+    for piece in pieces(len(start), pairs):
+        first, stop = max(piece.start, 1), piece.stop
+        rows, earlier = np.arange(first, stop), outlasting[first - 1 : stop - 1]
+        far = np.flatnonzero((rows - earlier > _NEIGHBOURS) & (end[earlier] > start[first:stop]))
+        found = [(earlier[far], rows[far])]
+        for step in range(1, _NEIGHBOURS + 1):
+            first = min(max(piece.start, step), stop)
+            later = first + np.flatnonzero(end[first - step : stop - step] > start[first:stop])
+            found.append((later - step, later))
+        earlier, later = map(np.concatenate, zip(*found, strict=True))
+        yield earlier, later
 
 
 def _components(links: list[tuple[int, int]], count: int) -> Ints:
+    """For each node, the number of its component. They count from 0 with no gaps."""
     parent = list(range(count))
 
     def root(node: int) -> int:
@@ -120,4 +128,4 @@ def _components(links: list[tuple[int, int]], count: int) -> Ints:
 
     for one, other in links:
         parent[root(one)] = root(other)
-    return np.array([root(node) for node in range(count)])
+    return distinct_rows(np.array([root(node) for node in range(count)]))[1]

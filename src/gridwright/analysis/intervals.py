@@ -1,11 +1,14 @@
-"""Arithmetic on half-open intervals of time, in exact integers and without Python loops."""
+"""Arithmetic on half-open intervals of time, in exact integers and a column at a time."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gridwright.analysis.labels import order_by, sum_by_label
 from gridwright.trace.model import Ints, Mask
+
+PIECE_ROWS = 1 << 15  # so few that what is computed from them stays in the processor's cache
 
 
 class Spans(NamedTuple):
@@ -22,15 +25,20 @@ class Spans(NamedTuple):
         """How much of each given interval the set covers."""
         if not len(self.start):
             return np.zeros(len(start), np.int64)
+        if len(self.start) == 1:
+            return np.clip(end, self.start, self.end) - np.clip(start, self.start, self.end)
         lengths = self.end - self.start
         earlier = np.cumsum(lengths) - lengths
 
         def covered_before(time: Ints) -> Ints:
-            last = np.maximum(np.searchsorted(self.start, time, "right") - 1, 0)
-            covered: Ints = earlier[last] + np.clip(time - self.start[last], 0, lengths[last])
-            return covered
+            last = np.maximum(_count_up_to(time, self.start) - 1, 0)
+            before: Ints = earlier[last] + np.clip(time - self.start[last], 0, lengths[last])
+            return before
 
-        return covered_before(end) - covered_before(start)
+        covered = np.empty(len(start), np.int64)
+        for rows in pieces(len(start)):
+            covered[rows] = covered_before(end[rows]) - covered_before(start[rows])
+        return covered
 
     def where(self, chosen: Mask) -> "Spans":
         return Spans(self.start[chosen], self.end[chosen])
@@ -59,6 +67,12 @@ class Spans(NamedTuple):
         return bool((self.start[:1] >= start).all() and (self.end[-1:] <= end).all())
 
 
+def pieces(count: int, fewest_rows: int = 0) -> Iterator[slice]:
+    """The rows up to `count`, a cacheful at a time."""
+    size = max(PIECE_ROWS, fewest_rows)
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
 def union(start: Ints, end: Ints) -> Spans:
     return at_least(1, start, end)
 
@@ -78,8 +92,12 @@ def at_least(count: int, start: Ints, end: Ints) -> Spans:
 
 def max_concurrency(start: Ints, end: Ints) -> int:
     """The most intervals that are open at once."""
-    closed = np.searchsorted(_sorted(end), _sorted(start), "right")
-    return int((np.arange(1, len(start) + 1) - closed).max(initial=0))
+    start, end = _sorted(start), _sorted(end)
+    open_at_starts = (
+        np.arange(rows.start, rows.stop) + 1 - _count_up_to(start[rows], end)
+        for rows in pieces(len(start))
+    )
+    return max([0, *(int(counts.max()) for counts in open_at_starts)])
 
 
 def levels(start: Ints, end: Ints, weight: Ints) -> tuple[Ints, Ints, Ints]:
@@ -91,14 +109,22 @@ def levels(start: Ints, end: Ints, weight: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 def union_by_label(start: Ints, end: Ints, label: Ints) -> tuple[Ints, Ints, Ints]:
-    """The starts, ends and labels of each label's union, sorted by label and then by time."""
-    order = order_by(label, start)
+    """The starts, ends and labels of each label's union, sorted by start."""
+    order = np.argsort(start, kind="stable")
     start, end, label = start[order], end[order], label[order]
-    if ((end[1:] < end[:-1]) & (label[1:] == label[:-1])).any():
-        end = end[order_by(label, end)]
-    first = np.ones(len(start), bool)
-    first[1:] = (start[1:] >= end[:-1]) | (label[1:] != label[:-1])
-    return start[first], end[np.roll(first, -1)], label[first]
+    # The row that opens a stretch takes its end, and joins the next piece if that lies so late.
+    opens, opening = np.zeros(len(start), bool), order[:0]
+    for piece in pieces(len(start)):
+        lasting = opening[end[opening] > start[piece.start]]
+        rows = np.append(lasting, np.arange(piece.start, piece.stop))
+        by_label = rows[order_by(label[rows])]
+        ends, same_label = end[by_label], np.diff(label[by_label]) == 0
+        if (same_label & (ends[1:] < ends[:-1])).any():
+            ends = end[rows[order_by(label[rows], end[rows])]]
+        first = np.append(True, ~same_label | (start[by_label[1:]] >= ends[:-1]))
+        opening = by_label[first]
+        opens[opening], end[opening] = True, ends[np.roll(first, -1)]
+    return (start, end, label) if opens.all() else (start[opens], end[opens], label[opens])
 
 
 def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
@@ -106,6 +132,13 @@ def busy_by_label(start: Ints, end: Ints, label: Ints, count: int) -> Ints:
     if (start[1:] < end[:-1]).any():  # else they are in order and apart, as on one stream
         start, end, label = union_by_label(start, end, label)
     return sum_by_label(end - start, label, count)
+
+
+def _count_up_to(times: Ints, ordered: Ints) -> Ints:
+    """For each time, how many of `ordered` are no later. It is quick for times that lie close."""
+    low, high = np.searchsorted(ordered, (times.min(), times.max()), "right")
+    counts: Ints = low + np.searchsorted(ordered[low:high], times, "right")
+    return counts
 
 
 def _sorted(times: Ints) -> Ints:

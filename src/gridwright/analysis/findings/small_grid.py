@@ -6,6 +6,7 @@ from gridwright.analysis.findings.case import WORTHWHILE, Answer, Case, share_pe
 from gridwright.analysis.intervals import union
 from gridwright.analysis.labels import sum_by_label
 from gridwright.analysis.results import Finding
+from gridwright.analysis.submission import at
 from gridwright.analysis.timeline import Timeline, blocks_of
 from gridwright.analysis.wording import counted, listed, time_text
 from gridwright.trace.model import UNKNOWN, Ints
@@ -49,9 +50,9 @@ def _keep_unshared(lost: Ints, timeline: Timeline, blocks: Ints) -> None:
     start, end, load = start[sparse], end[sparse], load[sparse]
     alone = union(start, end).both(timeline.window).without(timeline.copying)
     gain = (alone.within(start, end) * (1 - load / full)).sum()
-    rows = timeline.is_kernel
+    rows = at(lost, timeline.launch) > 0
     launches = timeline.launch[rows]
-    share = alone.within(timeline.start[rows], timeline.end[rows]) * (lost[launches] > 0)
+    share = alone.within(timeline.start[rows], timeline.end[rows])
     lost[launches] = share * (gain / max(share.sum(), 1))
 
 
