@@ -1,9 +1,11 @@
 """Time and peak memory of `gridwright analyze` on generated PyTorch traces.
 
     python benchmarks/read_traces.py [--kernels 200000] [--hta PYTHON]
+    python benchmarks/read_traces.py --perfetto FILE
 
 Each figure is a whole process's, and the least of a few runs. `--hta` names a Python that has
-HolisticTraceAnalysis. Exits 1 if a target is missed.
+HolisticTraceAnalysis. Exits 1 if a target is missed. `--perfetto` instead times a real Perfetto
+trace, repeated to 50 MB.
 """
 
 import argparse
@@ -25,6 +27,7 @@ from hta.trace_analysis import TraceAnalysis
 TraceAnalysis(trace_dir=sys.argv[1]).get_gpu_kernel_breakdown(visualize=False)
 """
 KERNELS_PER_STEP = 1000
+PERFETTO_BYTES = 50_000_000
 
 # Kineto's own layout, with the events that it writes for one operator that launches one kernel.
 OPERATOR = """\
@@ -157,12 +160,23 @@ def scaling(path, kernels, **variety):
     ]
 
 
+def perfetto(path, sample):
+    content = sample.read_bytes()
+    size = path.write_bytes(content * -(-PERFETTO_BYTES // len(content))) / 1e6
+    cost = measure([*GRIDWRIGHT, "analyze", path])
+    print(f"{size:.0f} MB of Perfetto: {cost}, {size / cost.cpu:.1f} MB a second")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kernels", type=int, default=200_000)
     parser.add_argument("--hta", metavar="PYTHON")
+    parser.add_argument("--perfetto", metavar="FILE", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        if options.perfetto:
+            perfetto(Path(folder, "trace.pftrace"), options.perfetto)
+            return
         path = Path(folder, "trace.json")
         met = against_peers(path, options.kernels, 2, options.hta)
         met += against_peers(path, options.kernels, 0, None)

@@ -6,8 +6,9 @@ import pytest
 import trace_samples as samples
 from trace_samples import COPY, FORMATS, GPU, LAUNCHES, PID, RANGE, RUN, TIMELINES, launches
 
+from gridwright.trace import limits
 from gridwright.trace.model import UNKNOWN, CallKind, Direction
-from gridwright.trace.readers import json_stream
+from gridwright.trace.readers import json_stream, perfetto_slices
 
 WITH_CALLS = ["nsys-sqlite", "kineto", "rocprofv3-json", "rocpd", "perfetto"]
 
@@ -167,3 +168,22 @@ def test_pytorch_on_rocm_numbers_its_cards_apart_from_its_events(read, cards, kn
     listed = [{"id": number, "name": name} for number, name in enumerate(cards)]
     content = samples.kineto(device=9, deviceProperties=listed).replace(b"cudaLaunch", b"hipLaunch")
     assert {number: card.name for number, card in read(content).devices.items()} == known
+
+
+def test_perfetto_keeps_each_writers_state_from_batch_to_batch(read, monkeypatch):
+    whole = repr(read(samples.perfetto()))
+    monkeypatch.setattr(perfetto_slices, "_BATCH_BYTES", 1)
+    assert repr(read(samples.perfetto())) == whole
+
+
+@pytest.mark.parametrize(
+    "event",
+    [b"\x48" + b"\xff" * 11, b"\x22\x7f", b"\x4b", b"\x22\x02\x19\x00", b"\x48\x01" * 21],
+    ids=["endless number", "length past the end", "group", "in an annotation", "too many fields"],
+)
+def test_a_damaged_perfetto_packet_costs_only_itself(read, monkeypatch, event):
+    monkeypatch.setattr(limits, "MAX_FIELDS", 20)
+    damaged = samples.message((1, samples.message((10, 1), (11, event))))
+    trace = read(samples.message((1, samples.message((10, 1)))) + damaged + samples.perfetto())
+    assert launches(trace) == LAUNCHES
+    assert "left out 1 record (damaged" in trace.warnings[0]

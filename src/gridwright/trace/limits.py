@@ -9,6 +9,7 @@ EXPANSION_FREE_BYTES = 4 << 20  # up to here, any ratio is let through
 MAX_RECORD_BYTES = 16 << 20  # one line, JSON record, packet or database value
 MAX_PREAMBLE_BYTES = 256 << 20  # a program's own output, ahead of the profiler's
 MAX_NESTING = 1000
+MAX_FIELDS = 10_000  # of one message in a Perfetto trace; one with more counts as damaged
 MAX_DAMAGED_IN_A_ROW = 200  # JSON records; past these, the rest of the file is given up
 MAX_FILES = 20_000
 

@@ -6,18 +6,19 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Literal
 
+import numpy as np
+
 from gridwright.trace.columns import blocks, either, integers, triples
 from gridwright.trace.draft import DAMAGED, Draft
-from gridwright.trace.model import Copies, Ints, Kernels
+from gridwright.trace.model import UNKNOWN, Copies, Ints, Kernels
 from gridwright.trace.readers import amd
 from gridwright.trace.readers.perfetto_slices import Slice, Slices, Track
-from gridwright.trace.readers.protobuf import Message, WireError, repeated_blobs
+from gridwright.trace.readers.protobuf import Messages, WireError, repeated_blobs
 from gridwright.trace.source import Source
 from gridwright.trace.timestamps import NO_TIME
 
 Kind = Literal["kernel", "copy", "call", "range"]
 
-_BATCH = 2048
 _KINDS: dict[str, Kind] = {
     "kernel_dispatch": "kernel",
     "memory_copy": "copy",
@@ -34,19 +35,19 @@ _TRIPLE = re.compile(r"\((\d+), ?(\d+), ?(\d+)\)")
 def recognises(head: bytes) -> bool:
     """There is no magic number, but a trace starts with whole packets that name their writer."""
     try:
-        packets = [Message(data) for data in islice(repeated_blobs(iter((head,))), 1)]
+        first = Messages.of(list(islice(repeated_blobs(iter((head,))), 1)))
     except WireError:
         return False
     is_binary = re.search(rb"[\x00-\x08\x0e-\x1f]", head[:200])
-    return bool(is_binary) and any(p.numbers.keys() & {3, 10} or 60 in p.blobs for p in packets)
+    has_writer = any(n is not None for n in first.numbers(3, 10)) or any(first.blobs(60))
+    return bool(is_binary) and has_writer and not first.damaged.any()
 
 
 def read(source: Source) -> Draft:
     draft = Draft(source, "perfetto", "amd")
     draft.add(Copies.of())
     slices = Slices(draft, _CATEGORIES)
-    remaining = iter(slices)
-    while batch := list(islice(remaining, _BATCH)):
+    for batch in slices.batches():
         _add(draft, slices, batch)
     unfinished = list(chain.from_iterable(slices.unfinished.values()))
     draft.left_out[DAMAGED] += sum(_kind(one) in ("kernel", "copy") for one in unfinished)
@@ -90,21 +91,19 @@ class _Columns:
     def __init__(self, slices: Slices, members: list[Slice]) -> None:
         self.names = [one.name for one in members]
         self._members = members
-        self._tracks = [slices.tracks.get(one.track, Track()) for one in members]
-        processes = {track: slices.process_of(track) for track in {one.track for one in members}}
-        self._processes = integers([processes[one.track] for one in members])
+        places: dict[int, int] = {}
+        self._track = np.array([places.setdefault(one.track, len(places)) for one in members])
+        self._tracks = [slices.tracks.get(uuid, Track()) for uuid in places]
+        self._processes = integers(list(map(slices.process_of, places)))[self._track]
 
-    def noted(self, *names: str) -> Ints:
-        return integers(
-            [
-                next((m.notes[name] for name in names if name in m.notes), None)
-                for m in self._members
-            ]
-        )
+    def noted(self, name: str, *others: str) -> Ints:
+        """From the first of these annotations that a slice has."""
+        column = integers([one.notes.get(name, UNKNOWN) for one in self._members])
+        return either(column, self.noted(*others)) if others else column
 
     def in_track_name(self, pattern: re.Pattern[str]) -> Ints:
         found = (pattern.search(track.name) for track in self._tracks)
-        return integers([match and match[1] for match in found])
+        return integers([match and match[1] for match in found]).take(self._track)
 
     def sizes(self, name: str) -> Ints:
         """rocprofv3 gives the product of the axes, and ROCm Systems Profiler a text."""
@@ -112,7 +111,8 @@ class _Columns:
         return triples([_axes(value) for value in values])
 
     def threads(self) -> Ints:
-        return either(self.noted("tid"), integers([track.thread for track in self._tracks]))
+        of_tracks = integers([track.thread for track in self._tracks])
+        return either(self.noted("tid"), of_tracks[self._track])
 
     def timed(self) -> dict[str, Ints]:
         return {

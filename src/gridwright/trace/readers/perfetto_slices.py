@@ -2,16 +2,22 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec import Struct
 
 from gridwright.trace import limits
 from gridwright.trace.draft import DAMAGED, Draft
-from gridwright.trace.readers.protobuf import Message, WireError, repeated_blobs
+from gridwright.trace.readers.protobuf import Messages, WireError, repeated_blobs
 
+_BATCH_BYTES = 1 << 20
 _BEGIN, _END = 1, 2
 _STATE_CLEARED = 1
-_CATEGORIES, _EVENT_NAMES, _ANNOTATION_NAMES, _ANNOTATION_TEXTS = 1, 2, 3, 29
+_CATEGORIES, _EVENT_NAMES, _ANNOTATION_NAMES, _ANNOTATION_TEXTS = _INTERNED = 1, 2, 3, 29
+
+_Text = str | int  # itself, or its number among those that its writer has interned
 
 
 @dataclass
@@ -22,8 +28,7 @@ class Track:
     thread: int | None = None
 
 
-@dataclass
-class Slice:
+class Slice(Struct, gc=False):
     category: str
     name: str
     track: int
@@ -32,52 +37,98 @@ class Slice:
     notes: dict[str, int | str]
 
 
+class _Interned(dict[_Text, str]):
+    def __missing__(self, text: _Text) -> str:
+        return text if isinstance(text, str) else ""
+
+
 @dataclass
 class _Sequence:
     """What one writer's packets leave to be understood."""
 
-    texts: dict[tuple[int, int], str] = field(default_factory=dict)
+    texts: dict[int, _Interned] = field(default_factory=lambda: defaultdict(_Interned))
     track: int = 0
     clock: int = 0
     # For each clock whose timestamps are steps: its reading, and the nanoseconds in a unit.
     stepping: dict[int, tuple[int, int]] = field(default_factory=dict)
 
-    def learn(self, packet: Message) -> None:
-        for interned in packet.children(12):
-            for kind in (_CATEGORIES, _EVENT_NAMES, _ANNOTATION_NAMES, _ANNOTATION_TEXTS):
-                for entry in interned.children(kind):
-                    self.texts[kind, entry.numbers.get(1, 0)] = entry.text(2)
-        for defaults in packet.children(59):
-            self.clock = defaults.numbers.get(58, 0)
-            for event in defaults.children(11):
-                self.track = event.numbers.get(11, 0)
-        for snapshot in packet.children(6):
-            for clock in (child.numbers for child in snapshot.children(1)):
-                if clock.get(3):
-                    self.stepping[clock.get(1, 0)] = clock.get(2, 0), clock.get(4, 1)
-
-    def time(self, packet: Message) -> int | None:
-        time, clock = packet.numbers.get(8), packet.numbers.get(58, self.clock)
-        if time is None or clock not in self.stepping:
-            return time
+    def time(self, stamp: int | None, clock: int | None) -> int | None:
+        clock = self.clock if clock is None else clock
+        if stamp is None or clock not in self.stepping:
+            return stamp
         reading, unit = self.stepping[clock]
-        self.stepping[clock] = reading + time, unit
-        return (reading + time) * unit
+        self.stepping[clock] = reading + stamp, unit
+        return (reading + stamp) * unit
 
-    def text(self, message: Message, inline: int, reference: int, kind: int) -> str:
-        return message.text(inline) or self.texts.get((kind, message.numbers.get(reference, 0)), "")
 
-    def notes(self, event: Message) -> dict[str, int | str]:
-        notes: dict[str, int | str] = {}
-        for note in event.children(4):
-            number = note.numbers.get(3, note.numbers.get(4))
-            name = self.text(note, 10, 1, _ANNOTATION_NAMES)
-            notes[name] = self.text(note, 6, 17, _ANNOTATION_TEXTS) if number is None else number
+class _Annotations:
+    """Those of a batch's events."""
+
+    def __init__(self, events: Messages) -> None:
+        notes = events.children(4)
+        self._names, self._texts = _texts(notes, 10, 1), _texts(notes, 6, 17)
+        self._numbers = notes.numbers(3, 4)
+        self._first = np.searchsorted(notes.root, np.arange(len(events.root) + 1)).tolist()
+
+    def of(self, packet: int, sequence: _Sequence) -> dict[str, int | str]:
+        names, texts = sequence.texts[_ANNOTATION_NAMES], sequence.texts[_ANNOTATION_TEXTS]
+        notes = {}
+        for row in range(self._first[packet], self._first[packet + 1]):
+            number = self._numbers[row]
+            notes[names[self._names[row]]] = texts[self._texts[row]] if number is None else number
         return notes
 
 
+class _Context:
+    """What a few of a batch's packets say of their writers and of tracks, for later ones."""
+
+    def __init__(self, packets: Messages) -> None:
+        interned = packets.children(12)
+        self._texts = {}
+        for kind in _INTERNED:
+            entries = interned.children(kind)
+            self._texts[kind] = entries.by_root(entries.numbers(1, missing=0), entries.texts(2))
+        defaults = packets.children(59)
+        self._defaults = defaults.by_root(
+            defaults.numbers(58, missing=0), defaults.child(11).numbers(11)
+        )
+        clocks = packets.children(6).children(1)
+        self._clocks = clocks.by_root(
+            *(clocks.numbers(number, missing=0) for number in (1, 2, 3)),
+            clocks.numbers(4, missing=1),
+        )
+        tracks = packets.children(60)
+        process, thread = tracks.child(3), tracks.child(4)
+        self._tracks = tracks.by_root(
+            tracks.numbers(1, missing=0),
+            tracks.texts(2, tracks.texts(10)),
+            tracks.numbers(5),
+            process.numbers(1),
+            thread.numbers(1),
+            thread.numbers(2),
+        )
+        self.packets = {*interned.root.tolist(), *self._defaults, *self._clocks, *self._tracks}
+
+    def apply(self, packet: int, sequence: _Sequence, tracks: dict[int, Track]) -> None:
+        for kind, entries in self._texts.items():
+            sequence.texts[kind].update(entries.get(packet, ()))
+        for clock, uuid in self._defaults.get(packet, ()):
+            sequence.clock, sequence.track = clock, sequence.track if uuid is None else uuid
+        for clock, reading, is_stepping, unit in self._clocks.get(packet, ()):
+            if is_stepping:
+                sequence.stepping[clock] = reading, unit
+        for uuid, name, parent, process, threads_process, thread in self._tracks.get(packet, ()):
+            track = tracks.setdefault(uuid, Track())
+            track.name = name or track.name
+            track.parent = track.parent if parent is None else parent
+            if thread is not None or threads_process is not None:
+                track.process, track.thread = threads_process, thread
+            elif process is not None:
+                track.process = process
+
+
 class Slices:
-    """Annotations take most of the time, so they are read only for the wanted categories."""
+    """Only the slices of the wanted categories get their annotations."""
 
     def __init__(self, draft: Draft, categories: Container[str]) -> None:
         self._categories = categories
@@ -86,13 +137,14 @@ class Slices:
         self._draft = draft
         self._sequences: dict[int, _Sequence] = defaultdict(_Sequence)
 
-    def __iter__(self) -> Iterator[Slice]:
-        try:
-            for data in repeated_blobs(self._draft.source.chunks()):
-                yield from self._read(data, may_be_compressed=True)
-        except WireError:
-            self._draft.left_out[DAMAGED] += 1
-            self._draft.warnings.append("cut off or damaged; what follows that place is lost")
+    def batches(self) -> Iterator[list[Slice]]:
+        for batch in _batched(self._packets()):
+            packets = Messages.of(batch)
+            if compressed := dict(packets.blobs(50)):
+                inflated = _batched(self._inflated(batch, compressed))
+                yield from map(self._slices, map(Messages.of, inflated))
+            else:
+                yield self._slices(packets)
 
     def process_of(self, uuid: int | None) -> int | None:
         for _ in range(limits.MAX_NESTING):
@@ -102,46 +154,67 @@ class Slices:
             uuid = track.parent
         return None
 
-    def _read(self, data: bytes, may_be_compressed: bool) -> Iterator[Slice]:
+    def _packets(self) -> Iterator[bytes]:
         try:
-            packet = Message(data)
-            yield from self._slices(packet)
-            for compressed in packet.blobs.get(50, ()) if may_be_compressed else ():
-                inner = zlib.decompressobj().decompress(compressed, limits.MAX_RECORD_BYTES)
-                for one in repeated_blobs(iter((inner,))):
-                    yield from self._read(one, may_be_compressed=False)
-        except (WireError, zlib.error):
+            yield from repeated_blobs(self._draft.source.chunks())
+        except WireError:
             self._draft.left_out[DAMAGED] += 1
+            self._draft.warnings.append("cut off or damaged; what follows that place is lost")
 
-    def _slices(self, packet: Message) -> Iterator[Slice]:
-        writer = packet.numbers.get(10, 0)
-        if packet.numbers.get(13, 0) & _STATE_CLEARED or packet.numbers.get(41):
-            self._sequences.pop(writer, None)
-        sequence = self._sequences[writer]
-        sequence.learn(packet)
-        time = sequence.time(packet)
-        for descriptor in packet.children(60):
-            self._describe(descriptor)
-        for event in packet.children(11):
-            track, kind = event.numbers.get(11, sequence.track), event.numbers.get(9)
-            stack = self.unfinished[writer, track]
+    def _inflated(self, batch: list[bytes], compressed: dict[int, bytes]) -> Iterator[bytes]:
+        for number, packet in enumerate(batch):
+            if number not in compressed:
+                yield packet
+                continue
+            try:
+                inner = zlib.decompressobj().decompress(compressed[number], limits.MAX_RECORD_BYTES)
+                yield from repeated_blobs(iter((inner,)))
+            except (WireError, zlib.error):
+                self._draft.left_out[DAMAGED] += 1
+
+    def _slices(self, packets: Messages) -> list[Slice]:
+        context, events = _Context(packets), packets.child(11)
+        annotations = _Annotations(events)
+        writers, flags = (packets.numbers(number, missing=0) for number in (10, 13))
+        cleared, stamps, clocks = map(packets.numbers, (41, 8, 58))
+        kinds, tracks = events.numbers(9), events.numbers(11)
+        categories, names = _texts(events, 22, 3), _texts(events, 23, 10)
+        self._draft.left_out[DAMAGED] += int(packets.damaged.sum())
+        done = []
+        for at in np.flatnonzero(~packets.damaged).tolist():
+            writer, kind = writers[at], kinds[at]
+            if flags[at] & _STATE_CLEARED or cleared[at]:
+                self._sequences.pop(writer, None)
+            sequence = self._sequences[writer]
+            if at in context.packets:
+                context.apply(at, sequence, self.tracks)
+            time = sequence.time(stamps[at], clocks[at])
+            track = sequence.track if tracks[at] is None else tracks[at]
             if kind == _BEGIN:
-                category = sequence.text(event, 22, 3, _CATEGORIES)
-                notes = sequence.notes(event) if category in self._categories else {}
-                name = sequence.text(event, 23, 10, _EVENT_NAMES)
-                start = notes.get("begin_ns", time)
-                stack.append(Slice(category, name, track, start, None, notes))
-            elif kind == _END and stack:
-                done = stack.pop()
-                done.notes |= sequence.notes(event)
-                done.end = done.notes.get("end_ns", time)
-                yield done
+                category = sequence.texts[_CATEGORIES][categories[at]]
+                name = sequence.texts[_EVENT_NAMES][names[at]]
+                notes = annotations.of(at, sequence) if category in self._categories else {}
+                begun = Slice(category, name, track, notes.get("begin_ns", time), None, notes)
+                self.unfinished[writer, track].append(begun)
+            elif kind == _END and (stack := self.unfinished.get((writer, track))):
+                ended = stack.pop()
+                ended.notes |= annotations.of(at, sequence)
+                ended.end = ended.notes.get("end_ns", time)
+                done.append(ended)
+        return done
 
-    def _describe(self, descriptor: Message) -> None:
-        track = self.tracks.setdefault(descriptor.numbers.get(1, 0), Track())
-        track.name = descriptor.text(2) or descriptor.text(10) or track.name
-        track.parent = descriptor.numbers.get(5, track.parent)
-        for process in descriptor.children(3):
-            track.process = process.numbers.get(1)
-        for thread in descriptor.children(4):
-            track.process, track.thread = thread.numbers.get(1), thread.numbers.get(2)
+
+def _texts(messages: Messages, inline: int, interned: int) -> list[_Text]:
+    return messages.texts(inline, messages.numbers(interned, missing=0))
+
+
+def _batched(packets: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch, size = [], 0
+    for packet in packets:
+        batch.append(packet)
+        size += len(packet) + 2  # with its prefix, so that empty ones count too
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
