@@ -35,7 +35,7 @@ def is_recording(path: Path) -> bool:
     head = Source(path).head
     if head[:1].isascii():
         return False
-    from gridwright.trace.readers.recording import MAGIC
+    from gridwright.trace.readers.recording_file import MAGIC
 
     return head.startswith(MAGIC)
 

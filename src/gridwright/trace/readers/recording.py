@@ -14,7 +14,6 @@ from gridwright.trace.probe_report import ProbeReport
 from gridwright.trace.readers.launch_join import join_launches
 from gridwright.trace.readers.recording_file import (
     FULL_TRACING,
-    MAGIC,
     UNKNOWN_32,
     RecordingFile,
     Rows,
@@ -23,8 +22,6 @@ from gridwright.trace.readers.recording_file import (
 from gridwright.trace.readers.recording_report import devices_of, summarise
 from gridwright.vendors.device import Device
 from gridwright.vendors.names import demangled
-
-__all__ = ["MAGIC", "read_recording", "read_what_fits"]
 
 _MAYBE_UNKNOWN = {"stream", "registers", "static_shared", "dynamic_shared"}
 
