@@ -77,8 +77,12 @@ def test_a_row_that_starts_with_an_error_cell_is_no_comment(read):
     [
         (samples.ncu_raw().replace(b'"us"', b'""'), "no launch has a duration in a known unit"),
         (samples.rocprofv3_counters().replace(b",1600", b",n/a", 1), "value is no number"),
+        (samples.nsys_csv().replace(b"0.004", b"#VALUE!"), "1 value of the column Bytes"),
+        (samples.nvprof().replace(b"4.000000", b"4 kB"), "1 value of the column Size"),
+        (samples.nsys_csv().replace(b"(MB)", b"(words)"), "'words' is no known unit of size"),
+        (samples.nsys_csv().replace(b",64,1,1,", b",x,1,1,", 1), "1 value of the column GrdX"),
     ],
-    ids=["unit", "counter"],
+    ids=["unit", "counter", "nsys size", "nvprof size", "unit of size", "grid"],
 )
 def test_a_value_that_cannot_be_read_is_reported(read, content, warning):
     assert warning in read(content).warnings[0]

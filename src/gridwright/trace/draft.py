@@ -98,6 +98,7 @@ class Draft:
         self.devices: dict[int, Device] = {}
         self.left_out: Counter[str] = Counter()  # records, by the cause
         self.set_aside: Counter[str] = Counter()  # records that are no kernels, by what they are
+        self.unread: Counter[str] = Counter()  # values of records that were kept, by their column
         self.warnings: list[str] = []
         self._tables: dict[type[Table], Rows[Any]] = {}
 
@@ -159,6 +160,11 @@ class Draft:
         faults = [
             f"left out {count:,} record{'s' * (count != 1)} ({cause})"
             for cause, count in self.left_out.items()
+            if count
+        ]
+        faults += [
+            f"left out {count:,} value{'s' * (count != 1)} of the column {column} (not a number)"
+            for column, count in self.unread.items()
             if count
         ]
         if self.source.broken:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridwright.trace.draft import Draft
-from gridwright.trace.model import UNKNOWN, Copies, Ints, Kernels, Memsets
+from gridwright.trace.model import UNKNOWN, Copies, Kernels, Memsets
 from gridwright.trace.readers.copy_names import direction_named, is_pageable
 from gridwright.trace.readers.sheet_columns import Batch
 from gridwright.trace.timestamps import NO_TIME
@@ -45,7 +45,7 @@ def add_rows(draft: Draft, batch: Batch, spelling: Spelling) -> None:
         "stream": batch.integers(spelling.stream),
         "correlation": batch.integers("CorrId", "Correlation_ID"),
     }
-    grid, size = batch.triples(spelling.grid), _bytes(batch, spelling.size, spelling)
+    grid, size = batch.triples(spelling.grid), batch.sizes(spelling.size, spelling.byte_units)
     is_copy = np.array([bool(_COPY.match(name)) for name in names], bool)
     is_memset = np.array([bool(_MEMSET.match(name)) for name in names], bool)
     is_kernel = ~is_copy & ~is_memset & (grid[:, 0] != UNKNOWN)
@@ -55,8 +55,8 @@ def add_rows(draft: Draft, batch: Batch, spelling: Spelling) -> None:
         grid=grid,
         block=batch.triples(spelling.block),
         registers=batch.integers(spelling.registers),
-        static_shared=_bytes(batch, spelling.static_shared, spelling),
-        dynamic_shared=_bytes(batch, spelling.dynamic_shared, spelling),
+        static_shared=batch.sizes(spelling.static_shared, spelling.byte_units),
+        dynamic_shared=batch.sizes(spelling.dynamic_shared, spelling.byte_units),
     )
     copies = Copies.of(
         **work,
@@ -70,8 +70,3 @@ def add_rows(draft: Draft, batch: Batch, spelling: Spelling) -> None:
     draft.set_aside["rows with no grid, such as page faults and host calls"] += int(others.sum())
     for found in filter(None, map(_DEVICE.fullmatch, set(batch.texts("Device")))):
         draft.devices[int(found[2])] = Device("nvidia", name=found[1], warp_size=32)
-
-
-def _bytes(batch: Batch, column: str, spelling: Spelling) -> Ints:
-    scale = spelling.byte_units.get(batch.unit(column))
-    return batch.integers(column, scale=scale) if scale else np.full(len(batch.rows), UNKNOWN)

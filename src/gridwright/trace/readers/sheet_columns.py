@@ -1,7 +1,8 @@
 """The columns of delimited text, found by name and read as numbers and times."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
@@ -20,6 +21,8 @@ Layout = tuple[str | tuple[str, ...], ...]
 _UNIT = re.compile(r"(.{1,200}?) ?[(\[]([^()\[\]]+)[)\]]")
 _SPACERS = re.compile(r"[\s_\-\ufeff]")
 _WHOLE_NUMBER = re.compile(r"\d+")
+_NO_VALUE = ("", "-", "None")  # what tools write where a column does not apply
+_UNREAD = np.iinfo(np.int64).min
 _SPREADSHEET_DIGITS = 15
 _ROUNDED = "a spreadsheet has rounded its timestamps{}; give the file as the profiler wrote it"
 
@@ -81,26 +84,31 @@ class Batch:
         return [""] * len(self.rows) if at is None else [row[at].strip() for row in self.rows]
 
     def integers(self, *names: str, scale: int = 1, missing: int = UNKNOWN) -> Ints:
-        if self.header.place(*names) is None:
-            return np.full(len(self.rows), missing)
-        texts = self.texts(*names)
-        try:
-            return np.array([int(text) * scale for text in texts], np.int64)
-        except (ValueError, OverflowError):
-            read = self.notation.count if scale == 1 else self.notation.number
-            values = {text: read(text) for text in set(texts)}
-            return np.array([_scaled(values[text], scale, missing) for text in texts], np.int64)
+        """Empty cells are `missing`. So are those that cannot be read, with a warning."""
+        values = self._integers(names, scale, _UNREAD)
+        self._report_unread(names, values == _UNREAD)
+        return np.where(values == _UNREAD, missing, values)
+
+    def sizes(self, name: str, units: Mapping[str, int]) -> Ints:
+        """Bytes, given how many are in each unit that the column may have."""
+        if (unit := self.unit(name)) in units:
+            return self.integers(name, scale=units[unit])
+        if any(self.texts(name)):
+            self._warn_once(f"left out the column {name}: {unit[:20]!r} is no known unit of size")
+        return np.full(len(self.rows), UNKNOWN)
 
     def triples(self, prefix: str) -> Ints:
         return np.column_stack([self.integers(prefix + axis) for axis in "XYZ"])
 
     def floats(self, *names: str) -> Floats:
         numbers = map(self.notation.number, self.texts(*names))
-        return np.array([np.nan if value is None else float(value) for value in numbers])
+        values = np.array([np.nan if value is None else float(value) for value in numbers])
+        self._report_unread(names, np.isnan(values))
+        return values
 
     def identifiers(self, *names: str) -> Ints:
         """The last whole number in each cell, as in `Agent 4` and `NVIDIA L20 (0)`."""
-        plain = self.integers(*names)
+        plain = self._integers(names, 1, UNKNOWN)
         if (plain != UNKNOWN).all():
             return plain
         texts = self.texts(*names)
@@ -117,7 +125,7 @@ class Batch:
         unit = self.unit(*names) or "ns"
         if unit not in NANOSECONDS:
             raise self._unknown_unit(names[0], unit)
-        times = self.integers(*names, scale=NANOSECONDS[unit], missing=NO_TIME)
+        times = self._integers(names, NANOSECONDS[unit], NO_TIME)
         for at, text in enumerate(self.texts(*names)):
             if "+" in text and _lacks_digits(self.notation.number(text), NANOSECONDS[unit]):
                 times[at] = NO_TIME
@@ -131,6 +139,24 @@ class Batch:
         if len(long) >= 4 and not (long % 10).any():
             self._warn_once(_ROUNDED.format(" to 15 digits, so durations are not exact"))
         return {"start": start, "end": end}
+
+    def _integers(self, names: Sequence[str], scale: int, missing: int) -> Ints:
+        if self.header.place(*names) is None:
+            return np.full(len(self.rows), missing)
+        texts = self.texts(*names)
+        try:
+            return np.array([int(text) * scale for text in texts], np.int64)
+        except (ValueError, OverflowError):
+            read = self.notation.count if scale == 1 else self.notation.number
+            values = {text: read(text) for text in set(texts)}
+            return np.array([_scaled(values[text], scale, missing) for text in texts], np.int64)
+
+    def _report_unread(self, names: Sequence[str], is_missing: Mask) -> None:
+        if (at := self.header.place(*names)) is None:
+            return
+        cells = Counter(self.rows[row][at].strip() for row in np.flatnonzero(is_missing).tolist())
+        name = next(name for name in names if self.header.has(name))
+        self._draft.unread[name] += sum(n for text, n in cells.items() if text not in _NO_VALUE)
 
     def _unknown_unit(self, name: str, unit: str) -> GridwrightError:
         return self._draft.source.error(
