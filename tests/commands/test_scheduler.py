@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from sleeping_study import (
     write_study,
 )
 
+from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job
 from gridwright.running.outcome import Status
 from gridwright.running.pool import CardLostError
@@ -133,3 +135,14 @@ def test_no_worker_or_no_scheduler_is_named(cluster, gridwright, tmp_path):
         done = gridwright("tune", "study.toml", "--budget", "0.5s", "--scheduler", address)
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
         assert "Traceback" not in done.stderr
+
+
+def test_a_port_that_never_replies_is_given_up(monkeypatch):
+    from gridwright.running import scheduler
+
+    monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 0.1)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(GridwrightError, match="no scheduler answers"),
+    ):
+        scheduler.Scheduler(f"tcp://127.0.0.1:{silent.getsockname()[1]}")

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from distributed import Client
-from distributed.comm.addressing import get_address_host_port
 
 from gridwright.errors import GridwrightError
+from gridwright.running.threads import in_thread
 
 _CONNECT_SECONDS = 10
 _TRIES = 3
@@ -19,21 +19,27 @@ _PAUSE_SECONDS = 0.1
 _Answer = TypeVar("_Answer")
 
 
+class _Client(Client):
+    def __del__(self) -> None:
+        """Dask's own would spend 20 s on closing a client that failed to connect."""
+
+
 class Scheduler:
     def __init__(self, address: str) -> None:
         self.address = address
         self._listing: tuple[float, dict[str, bool]] = -math.inf, {}
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
-        connect: Any = Client  # whose methods have no types
+        for name in ("distributed", "distributed.client"):  # each has a level, and logs tracebacks
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        connect: Any = _Client  # whose methods have no types
+        options = {"timeout": _CONNECT_SECONDS, "set_as_default": False, "direct_to_workers": False}
         try:
-            get_address_host_port(address)  # a client that fails on this takes 20 s to close
-            self._client = connect(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
-            )
-        except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
+            # Dask's timeout leaves out the handshake, to which a dashboard's port never replies.
+            connecting = in_thread(lambda: connect(address, **options))
+            self._client = connecting.result(2 * _CONNECT_SECONDS)
+        except Exception as error:  # of any kind, depending on what listens there
             raise GridwrightError(
-                f"--scheduler {address}: {error}. Give the address that `dask scheduler` prints, "
-                "as in tcp://HOST:8786"
+                f"--scheduler {address}: no scheduler answers ({str(error) or 'timed out'}). Give "
+                "the address that `dask scheduler` prints, as in tcp://HOST:8786"
             ) from None
 
     def close(self) -> None:
