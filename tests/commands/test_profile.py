@@ -45,6 +45,23 @@ def test_an_earlier_recording_is_neither_mixed_in_nor_lost(profile, gridwright, 
     assert analysis(gridwright, "out/.earlier")["launches"] == 6
 
 
+def test_only_its_own_schedule_is_replaced(profile, standin, tmp_path):
+    (tmp_path / "schedule").write_text("Monday")
+    result = profile("-o", ".", "--", standin.frames, 1)
+    assert (result.returncode, (tmp_path / "schedule").read_text()) == (2, "Monday")
+    (tmp_path / "schedule").write_text("gridwright-schedule 1")
+    result = profile("-o", ".", "--", standin.frames, 1)
+    assert (result.returncode, (tmp_path / "schedule").exists()) == (0, False)
+
+
+def test_a_script_that_cannot_start_leaves_no_folder(profile, tmp_path):
+    (tmp_path / "app").write_bytes(b"#!/bin/sh\r\n")
+    (tmp_path / "app").chmod(0o755)
+    result = profile("./app")
+    assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["app"])
+    assert "its #! line" in result.stderr
+
+
 def test_a_failing_program_exits_1_and_keeps_its_recording(profile, gridwright, standin):
     result = profile("-o", "out", "--", "sh", "-c", '"$0" 1; exit 3', standin.frames)
     assert result.returncode == 1

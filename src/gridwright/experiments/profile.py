@@ -11,12 +11,12 @@ from gridwright.analysis.results import Summary
 from gridwright.analysis.summary import summarize
 from gridwright.errors import GridwrightError, ProgramError
 from gridwright.experiments.counters import STEMS, add_counters, find_ncu
-from gridwright.formats.schedule import Schedule, Tracing
+from gridwright.formats.schedule import Schedule, Tracing, is_schedule
 from gridwright.running.attachment import why_no_kernels
 from gridwright.running.folder import held, new_folder
 from gridwright.running.foreground import run_in_foreground
 from gridwright.running.forwarding import forwarded
-from gridwright.running.probe import probe_environment, probe_library
+from gridwright.running.probe import SCHEDULE_NAME, probe_environment, probe_library
 from gridwright.running.process import find_program
 from gridwright.running.rocprof import timed
 from gridwright.trace.readers.recording import read_what_fits
@@ -41,13 +41,16 @@ def profile(
     ncu = find_ncu() if counters else None
     folder = given or new_folder(Path("gridwright-profile"))
     with held(folder):
+        _clear_schedule(folder / SCHEDULE_NAME)
         if earlier := _set_aside(folder):
             tell(f"Moved the earlier recording in {folder} to {earlier}")
-        failure = _record(argv, folder)
-        trace, probe = read_what_fits(sorted(folder.glob(_RECORDINGS)))
-        if cause := why_no_kernels(argv[0], probe, trace):
+        try:
+            failure = _record(argv, folder)
+        finally:
             if not given and not any(folder.glob("[!.]*")):
                 shutil.rmtree(folder)
+        trace, probe = read_what_fits(sorted(folder.glob(_RECORDINGS)))
+        if cause := why_no_kernels(argv[0], probe, trace):
             raise ProgramError(f"{failure}; {cause}") if failure else GridwrightError(cause)
         error: GridwrightError | None = None
         if failure:
@@ -58,6 +61,15 @@ def profile(
             except GridwrightError as cause_of_no_counters:
                 error = cause_of_no_counters
     return Profile(folder, summarize(trace), error)
+
+
+def _clear_schedule(path: Path) -> None:
+    """One that a killed `profile` left. -o may also name a folder with the user's own files."""
+    if not os.path.lexists(path):
+        return
+    if not (path.is_file() and is_schedule(path)):
+        raise GridwrightError(f"{path}: the probe needs this name. Move it, or give another -o")
+    path.unlink()
 
 
 def _record(argv: Sequence[str], folder: Path) -> str | None:

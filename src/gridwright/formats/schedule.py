@@ -100,6 +100,13 @@ def schedule_text(schedule: Schedule, libraries: Sequence[Path] = ()) -> str:
     return "\n".join([*lines, "end", ""])
 
 
+def is_schedule(path: Path) -> bool:
+    """Of any version."""
+    name = HEADING.partition(" ")[0].encode()
+    with path.open("rb") as file:
+        return file.read(len(name)) == name
+
+
 def _rule_lines(rule: Rule, clock: str) -> Iterator[str]:
     match = rule.match
     _count(len(rule.steps), "the number of steps", least=1)

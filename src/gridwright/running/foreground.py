@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-from gridwright.errors import GridwrightError
+from gridwright.running.process import start_failure
 
 _FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP}
 _JOB_CONTROL = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGCONT}
@@ -56,7 +56,7 @@ def run_in_foreground(argv: Sequence[str], environment: Mapping[str, str]) -> in
             # Launchers hand their ranks open descriptors.
             program = subprocess.Popen(argv, env=environment, close_fds=False, preexec_fn=in_child)
         except OSError as error:
-            raise GridwrightError(f"{argv[0]}: cannot start it: {error.strerror}") from None
+            raise start_failure(argv[0], str(error.strerror)) from None
         while program.poll() is None:
             if (number := signal.sigwait(_AWAITED)) != signal.SIGCHLD:
                 _pass_on(number, program, bystander)

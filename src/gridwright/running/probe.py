@@ -14,6 +14,7 @@ from gridwright.errors import GridwrightError
 from gridwright.formats.schedule import HEADING, Schedule, Tracing, schedule_text
 from gridwright.vendors.cuda import find_cupti
 
+SCHEDULE_NAME = "schedule"
 _LIBRARY = "libgridwright_probe.so"
 _LARGEST_PROBE_BYTES = 64 << 20
 # The loader splits LD_PRELOAD at spaces and colons, expands dollars, and knows no escape.
@@ -68,7 +69,7 @@ def probe_environment(
     libraries = [] if schedule.tracing is Tracing.OFF else find_cupti(environment)
     text = schedule_text(schedule, libraries)
     try:
-        (folder / "schedule").write_text(text, encoding="ascii")
+        (folder / SCHEDULE_NAME).write_text(text, encoding="ascii")
         library = _preloadable(probe_library(), folder)
     except OSError as error:
         raise GridwrightError(
@@ -91,6 +92,8 @@ def _preloadable(library: Path, folder: Path) -> Path:
     # The folder is the first choice, since other hosts and containers see it too.
     if _UNFIT_FOR_PRELOAD.search(str(folder)):
         return _temporary_link(library)
+    if (folder / library.name).is_symlink():  # left by a start that was killed
+        (folder / library.name).unlink()
     (folder / library.name).symlink_to(library)
     return folder / library.name
 

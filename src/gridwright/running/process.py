@@ -1,6 +1,7 @@
 """Runs one command to its end or its time limit, and leaves no process behind."""
 
 import atexit
+import errno
 import json
 import math
 import os
@@ -107,6 +108,15 @@ def find_program(name: str, cwd: str | None = None) -> Path:
             f"{name}: not executable; run chmod +x on it, or name its interpreter"
         )
     return here
+
+
+def start_failure(name: str, cause: str) -> GridwrightError:
+    """For a program that `find_program` finds, and that the system still would not start."""
+    hints = {
+        os.strerror(errno.ENOENT): ". Check the interpreter in its #! line, and its line endings",
+        os.strerror(errno.ENOEXEC): ". It is for another machine, or a script with no #! line",
+    }
+    return GridwrightError(f"{name}: cannot start it: {cause}{hints.get(cause, '')}")
 
 
 def run_process(
@@ -270,7 +280,7 @@ class _Keeper:
         reply: dict[str, Any] = json.loads(line)
         if "error" in reply:
             find_program(command.argv[0], command.cwd)
-            raise GridwrightError(f"{command.argv[0]}: cannot start it: {reply['error']}")
+            raise start_failure(command.argv[0], reply["error"])
         return reply
 
     def release(self) -> None:
