@@ -56,6 +56,13 @@ def test_copies_alone_do_not_make_the_gpu_idle():
     assert trace_part(program.trace(), "").headline == "No kernels were recorded"
 
 
+@pytest.mark.parametrize("vendor", ["nvidia", "amd"])
+def test_a_healthy_trace_points_to_tune_and_cost_on_either_vendor(vendor):
+    part = repr(trace_part(Program(vendor).kernel("fit", 0, 100).trace(), "run"))
+    assert "gridwright tune" in part
+    assert "gridwright cost" in part
+
+
 def test_knobs_that_run_cannot_set_are_named(tmp_path):
     folder = saved(tmp_path, samples.study())
     entry = Entry(knobs={"streams": 4}, unapplied={"streams": "the macro STREAMS"})

@@ -70,7 +70,7 @@ def kernel_blocks(summary: Summary, colours: Colours, costs: Sequence[Costs]) ->
     if summary.resource_metric is None and summary.lockstep is None:
         recording = terms_of(summary.vendor).counter_recording
         blocks.append(Missing("Resource share and lockstep need hardware counters:", recording))
-    if not costs and summary.vendor != "amd":
+    if not costs:
         words = "True cost needs a measurement of its own; give its folder beside the trace:"
         blocks.append(Missing(words, "gridwright cost -o DIR -- PROGRAM"))
     return blocks

@@ -138,12 +138,11 @@ def _breakdown(summary: Summary, uses: Sequence[Bar], colours: Colours) -> list[
 
 
 def _without_findings(summary: Summary) -> list[Block]:
-    blocks: list[Block] = [Text("This trace shows none of the usual causes of lost time.")]
-    if summary.vendor != "amd":
-        blocks += [
-            Text("Other launch sizes may still be faster. Only measuring can tell by how much:"),
-            Command("gridwright tune -- PROGRAM"),
-        ]
+    blocks: list[Block] = [
+        Text("This trace shows none of the usual causes of lost time."),
+        Text("Other launch sizes may still be faster. Only measuring can tell by how much:"),
+        Command("gridwright tune -- PROGRAM"),
+    ]
     if summary.unchecked:
         words = "Some causes could not be checked. For those, record with"
         blocks.append(Missing(words, summary.unchecked[0].recording))
