@@ -243,6 +243,28 @@ def test_graphs_that_left_no_record_are_not_taken_for_an_idle_gpu():
     assert list(program.findings()) == ["hidden-graph-kernels"]
 
 
+@pytest.mark.parametrize(
+    ("selection", "found"),
+    [
+        ({"device": 0}, "hidden-graph-kernels"),
+        ({"skip_warm_up": True}, "hidden-graph-kernels"),
+        ({"start": 0.1}, "host-bound"),  # after the graph
+    ],
+)
+def test_narrowing_does_not_turn_an_unrecorded_graph_into_idle_time(selection, found):
+    program = loop(4000, 1000).call(CallKind.GRAPH_LAUNCH, 9100, 9110)
+    assert [finding.id for finding in program.summary(**selection).findings] == [found]
+
+
+def test_a_graph_that_ran_on_another_gpu_is_not_hidden():
+    program = loop(101, 100).kernel("node", 500, 600, kind=CallKind.GRAPH_LAUNCH, device=1)
+    assert program.summary(device=0).findings == []
+
+
+def test_a_run_that_read_counters_hides_no_graph():
+    assert loop(101, 100, kind=CallKind.GRAPH_LAUNCH).findings(replayed=True) == {}
+
+
 def test_missing_evidence_names_the_recording_that_would_have_it():
     summary = summarize(loop(101, 100, vendor="amd").trace(copies=None))
     recordings = {entry.id: entry.recording for entry in summary.unchecked}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gridwright import GridwrightError, read_trace
 from gridwright.analysis.results import Phase, Size
+from gridwright.analysis.selection import Selection
 from gridwright.analysis.summary import summarize
 from gridwright.trace.model import Calls, Kernels, Total
 
@@ -156,12 +157,24 @@ def test_what_was_left_out_does_not_look_idle(selection):
         ({"device": 3}, "no work of device 3: choose from 0"),
         ({"phase": "backward"}, "choose from 'ProfilerStep' and 'forward'"),
         ({"kernels": "("}, "not a regular expression"),
+        ({"kernels": "a{99999999999}"}, "not a regular expression"),
         ({"start": 2, "end": 1}, "end after its start"),
     ],
 )
 def test_a_bad_selection_names_the_cause(selection, message):
     with pytest.raises(GridwrightError, match=message):
         stepped().summary(**selection)
+
+
+@pytest.mark.parametrize("selection", [{"end": 1}, {"skip_warm_up": True}, {"phase": "forward"}])
+def test_launches_with_no_start_are_in_no_stretch_of_time(selection):
+    summary = summarize(stepped().trace(totals=[Total(0, 1000, 900)]), Selection(**selection))
+    assert summary.launches == stepped().summary(**selection).launches
+
+
+@pytest.mark.parametrize("selection", [{"start": 1}, {"skip_warm_up": True}])
+def test_a_trace_with_no_work_is_still_only_a_warning_when_narrowed(selection):
+    assert "the trace has no kernels" in Program().summary(**selection).warnings[0]
 
 
 def test_the_library_narrows_without_changing_the_original(shared):
@@ -185,7 +198,7 @@ def test_any_trace_gives_figures_that_add_up(rows, has_calls, skip_warm_up):
             program.kernel(f"k{what}", start, start + length, blocks=what**stream, **place)
     if not has_calls:
         program.rows[Calls].clear()
-    summary = program.summary(skip_warm_up=skip_warm_up and bool(rows))
+    summary = program.summary(skip_warm_up=skip_warm_up)
     assert summary.busy_ns <= sum(group.busy_ns for group in summary.groups)
     assert sum(group.busy_ns for group in summary.groups) <= summary.kernel_time_ns
     assert sum(size.launches for k in summary.kernels for size in k.sizes) == summary.launches

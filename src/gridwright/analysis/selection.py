@@ -1,7 +1,7 @@
 """Narrowing a trace to the part that a user asks about."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from gridwright.analysis.phases import launched_in, range_phases
 from gridwright.analysis.warm_up import end_of_warm_up
 from gridwright.analysis.wording import listed, time_text
 from gridwright.errors import GridwrightError
-from gridwright.trace.model import UNKNOWN, Mask, Trace, Work
+from gridwright.trace.model import UNKNOWN, Mask, Total, Trace, Work
 from gridwright.vendors.names import abbreviated, demangled, short_names
 
 _WORK = ("kernels", "copies", "memsets", "opaque_graphs")
@@ -37,6 +37,7 @@ class View:
     """A narrowed trace."""
 
     trace: Trace
+    whole: Trace  # before it was narrowed
     names: list[str]  # short, and the same however the trace is narrowed
     origin: int | None
     scope: Spans | None = None  # the moments that were selected, where they are not one stretch
@@ -47,7 +48,7 @@ class View:
         """For each name, whether the pattern finds it."""
         try:
             search = re.compile(pattern).search
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise GridwrightError(f"{pattern!r} is not a regular expression: {error}") from None
         pairs = zip(self.names, self.trace.names, strict=True)
         return np.array(
@@ -62,13 +63,14 @@ def work_of(trace: Trace) -> dict[str, Work]:
 
 def narrow(trace: Trace, selection: Selection) -> View:
     starts = [int(table.start.min()) for table in work_of(trace).values() if trace.has_timeline]
-    view = View(trace, abbreviated(short_names(trace.names)), min(starts, default=None))
+    view = View(trace, trace, abbreviated(short_names(trace.names)), min(starts, default=None))
     for column, wanted in (("device", selection.device), ("process", selection.process)):
         if wanted is not None:
             view = _by_column(view, column, wanted)
-    if selection.skip_warm_up:
+    is_empty = trace.has_timeline and not starts
+    if selection.skip_warm_up and not is_empty:
         view = _after_warm_up(view)
-    if selection.start is not None or selection.end is not None:
+    if (selection.start, selection.end) != (None, None) and not is_empty:
         view = _by_time(view, selection.start or 0.0, selection.end)
     if selection.phase is not None and selection.phase in selection.phases:
         pattern = selection.phases[selection.phase]
@@ -80,9 +82,13 @@ def narrow(trace: Trace, selection: Selection) -> View:
     return view
 
 
-def _keeping(view: View, words: str, rows: Mapping[str, Mask], **changes: Any) -> View:
+def _keeping(
+    view: View, words: str, rows: Mapping[str, Mask], totals: Sequence[Total] = (), **changes: Any
+) -> View:
+    """A total has no time or place, so only a selection by name can keep any."""
     tables: dict[str, Any] = {name: getattr(view.trace, name).take(rows[name]) for name in rows}
-    return replace(view, trace=replace(view.trace, **tables), words=(*view.words, words), **changes)
+    trace = replace(view.trace, totals=totals, **tables)
+    return replace(view, trace=trace, words=(*view.words, words), **changes)
 
 
 def _by_column(view: View, column: str, wanted: int) -> View:
@@ -93,7 +99,6 @@ def _by_column(view: View, column: str, wanted: int) -> View:
         choice = f"choose from {listed(list(map(str, present)), 16)}"
         cause = choice if present else f"it does not say which {column} a kernel belongs to"
         raise GridwrightError(f"the trace has no work of {column} {wanted}: {cause}")
-    view = replace(view, trace=replace(view.trace, totals=()))
     return _keeping(view, f"{column} {wanted}", {n: v == wanted for n, v in values.items()})
 
 
@@ -148,5 +153,5 @@ def _by_range(view: View, name: str) -> View:
 def _by_name(view: View, pattern: str, words: str) -> View:
     matches, trace = view.matching(pattern), view.trace
     totals = [total for total in trace.totals if matches[total.name]]
-    view = replace(view, trace=replace(trace, totals=totals))
-    return _keeping(view, words, {"kernels": matches[trace.kernels.name]}, has_all_kernels=False)
+    rows = {"kernels": matches[trace.kernels.name]}
+    return _keeping(view, words, rows, totals, has_all_kernels=False)

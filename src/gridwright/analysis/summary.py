@@ -19,7 +19,7 @@ from gridwright.trace.model import UNKNOWN, Ints, Trace
 def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
     selection = selection or Selection()
     view = narrow(trace, selection)
-    whole, trace = trace, view.trace
+    trace = view.trace
     kernels = kernel_table(trace, view.names)
     case = Case(view, kernels)
     findings, unchecked = examine(case)
@@ -29,7 +29,7 @@ def summarize(trace: Trace, selection: Selection | None = None) -> Summary:
     start, end = trace.kernels.start, trace.kernels.end
     concurrency = [max_concurrency(start[rows], end[rows]) for rows in by_device.values()]
     has_resources = any(kernel.resource_percent is not None for kernel in kernels)
-    warnings = [*trace.warnings, *([] if kernels else [why_no_kernels(whole)])]
+    warnings = [*trace.warnings, *([] if kernels else [why_no_kernels(view.whole)])]
     return Summary(
         formats=list(trace.formats),
         vendor=trace.vendor,

@@ -1,9 +1,12 @@
 """Graph launches whose kernels the profiler did not record."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gridwright.analysis.findings.case import Answer, Case, share_percent
 from gridwright.analysis.results import Finding
+from gridwright.analysis.timeline import timelines
 from gridwright.analysis.wording import counted, percent, time_text
 from gridwright.trace.model import CallKind
 
@@ -43,12 +46,25 @@ def find(case: Case) -> Answer:
 
 def leaves_gaps(case: Case) -> bool:
     """Whether graphs were launched that left no record at all."""
-    if case.view.words or case.trace.opaque_graphs or not _graph_launches(case):
+    view = case.view
+    if not (case.has_real_timeline and view.has_all_kernels) or view.whole.opaque_graphs:
         return False
-    # Work that no call claims may well be the graphs'.
-    return not any((t.in_graph | (t.is_kernel & (t.call < 0))).any() for t in case.timelines)
+    if not _graph_launches(case):
+        return False
+    # Their work may lie outside a selection, and work that no call claims may well be theirs.
+    whole = timelines(replace(view, trace=view.whole)) if view.words else case.timelines
+    return not any((t.in_graph | (t.is_kernel & (t.call < 0))).any() for t in whole)
 
 
 def _graph_launches(case: Case) -> int:
-    calls = case.trace.calls
-    return int(np.count_nonzero(calls.kind == CallKind.GRAPH_LAUNCH)) if calls else 0
+    """In a narrowed trace, those that its processes make within the time that is judged."""
+    if not (calls := case.trace.calls):
+        return 0
+    launches = calls.take(calls.kind == CallKind.GRAPH_LAUNCH)
+    if not case.view.words:
+        return len(launches)
+    inside = np.zeros(len(launches), bool)
+    for timeline in case.timelines:
+        own = np.isin(launches.process, timeline.process)
+        inside |= own & (timeline.window.within(launches.start, launches.start + 1) > 0)
+    return int(inside.sum())
