@@ -265,6 +265,13 @@ def test_a_run_that_read_counters_hides_no_graph():
     assert loop(101, 100, kind=CallKind.GRAPH_LAUNCH).findings(replayed=True) == {}
 
 
+@pytest.mark.parametrize("selection", [{"device": 0}, {"process": 1}, {"start": 0}, {"end": 9}])
+def test_a_selection_that_drops_nothing_still_knows_start_up(selection):
+    program = loop(101, 100).kernel("first", -90_000, -89_000)
+    assert "start-up" in program.findings()["host-bound"].fix
+    assert program.summary(**selection).findings == program.summary().findings
+
+
 def test_missing_evidence_names_the_recording_that_would_have_it():
     summary = summarize(loop(101, 100, vendor="amd").trace(copies=None))
     recordings = {entry.id: entry.recording for entry in summary.unchecked}

@@ -42,6 +42,7 @@ class View:
     origin: int | None
     scope: Spans | None = None  # the moments that were selected, where they are not one stretch
     has_all_kernels: bool = True  # if not, a gap between kernels is no sign of an idle GPU
+    has_the_start: bool = True  # if not, what looks like a first use need not be one
     words: tuple[str, ...] = ()
 
     def matching(self, pattern: str) -> Mask:
@@ -113,14 +114,14 @@ def _starting(view: View, words: str, low: int, high: int | None = None) -> View
         name: (table.start >= low) & (high is None or table.start < high)
         for name, table in work_of(view.trace).items()
     }
-    return _keeping(view, words, rows)
+    return _keeping(view, words, rows, has_the_start=view.has_the_start and low == view.origin)
 
 
 def _after_warm_up(view: View) -> View:
     origin = _origin(view, "skip warm-up")
     end = end_of_warm_up(view.trace)
     if end is None:
-        return replace(view, words=(*view.words, "no warm-up found to skip"))
+        return replace(view, words=(*view.words, "no warm-up found to skip"), has_the_start=False)
     return _starting(view, f"after a warm-up of {time_text(end - origin)}", end)
 
 
@@ -147,7 +148,8 @@ def _by_range(view: View, name: str) -> View:
     kernels, foreign = view.trace.kernels, during["kernels"] & ~inside
     own = union(kernels.start[inside], kernels.end[inside])
     scope = scope.without(union(kernels.start[foreign], kernels.end[foreign]).without(own))
-    return _keeping(view, f"phase {name}", {**during, "kernels": inside}, scope=scope)
+    rows = {**during, "kernels": inside}
+    return _keeping(view, f"phase {name}", rows, scope=scope, has_the_start=False)
 
 
 def _by_name(view: View, pattern: str, words: str) -> View:

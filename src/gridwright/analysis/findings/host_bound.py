@@ -19,8 +19,7 @@ def find(case: Case, timeline: Timeline) -> Answer:
     gaps, whole = _starved(timeline), timeline.window.length
     if gaps.length < WORTHWHILE_IDLE * whole:
         return None
-    # In a narrowed trace, what looks like a first use need not be one.
-    first_use = _is_first(timeline)[timeline.after(gaps)] & (not case.view.words)
+    first_use = _is_first(timeline)[timeline.after(gaps)] & case.view.has_the_start
     loading = gaps.where(first_use).length
     if gaps.length - loading < WORTHWHILE_IDLE * whole and gaps.length < _DOMINANT * whole:
         return None
