@@ -31,8 +31,9 @@ def roughly(value: float) -> str:
 def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "es" * noun.endswith(("h", "s"))
-    return f"{count:,} {plural if plural != noun else noun + 's'}"
+    if noun.endswith("y"):
+        return f"{count:,} {noun[:-1]}ies"
+    return f"{count:,} {noun}{'es' if noun.endswith(('ch', 'sh', 's')) else 's'}"
 
 
 def listed(items: Sequence[str], most: int = 3) -> str:

@@ -10,6 +10,7 @@ from gridwright.output.parts import Block, Grid, Headline, Item, Title, filled_g
 from gridwright.vendors.device import Dim
 
 DEFAULT_TOP = 30
+NO_OVERLAP = "No two kernels overlap for long, so each can be tuned alone."
 _SIZES_LISTED = 3  # more become a range
 _NAMES_LISTED = 12
 _BAR_WIDTH = 16
@@ -156,7 +157,7 @@ def _groups(summary: Summary, limit: int | None) -> list[str | Item]:
     if summary.serialised:
         return []
     if not joint:
-        return ["No two kernels overlap for long, so each can be tuned alone."] if alone[1:] else []
+        return [NO_OVERLAP] if alone[1:] else []
     rank = {kernel.name: place for place, kernel in enumerate(summary.kernels)}
 
     def names(members: list[str]) -> str:

@@ -34,9 +34,12 @@ def show_study(out: Console, result: Result) -> None:
         say(out, "The default was too slow to repeat in full: its time is from one run.", "dim")
 
 
+def changed_knobs(result: Result, knobs: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
+    return {n: value for n, value in knobs.items() if not same_value(value, result.defaults.get(n))}
+
+
 def _changes(result: Result, knobs: Mapping[str, KnobValue]) -> str:
-    changed = {n: value for n, value in knobs.items() if not same_value(value, result.defaults[n])}
-    return spell_setting(changed) or "the default"
+    return spell_setting(changed_knobs(result, knobs)) or "the default"
 
 
 def gain_text(gain: Gain) -> str:

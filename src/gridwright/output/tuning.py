@@ -30,7 +30,7 @@ def show_result(out: Console, result: Result, folder: Path) -> None:
     if result.replay:
         card = result.device.name if result.device else "a GPU"
         say(out, f"Replay: {result.frames} frames drawn from times stored on {card}.", "yellow")
-    say(out, verdict_line(result), "bold")
+    say(out, _verdict_line(result), "bold")
     if not result.replay:
         builds = f" and {counted(result.builds, 'build')}" if result.builds else ""
         spent = f"{result.starts} starts{builds} in {duration(result.seconds)}"
@@ -55,9 +55,14 @@ def _from_here(result: Result, folder: Path) -> str:
     return f"cd {shlex.quote(str(home))} && {run_command(result, folder.absolute())}"
 
 
-def verdict_line(choice: Choice) -> str:
+def speedup_digits(choice: Choice) -> int:
+    """Decimals enough to tell the ends of the interval apart."""
     low, high = choice.interval
-    digits = 2 if high - low > 0.02 else 3
+    return 2 if high - low > 0.02 else 3
+
+
+def _verdict_line(choice: Choice) -> str:
+    (low, high), digits = choice.interval, speedup_digits(choice)
     interval = f"95% interval {low:.{digits}f} to {high:.{digits}f}"
     if choice.verdict == "faster":
         return f"{choice.speedup:.{digits}f}× faster ({interval}, {len(choice.pairs)} fresh pairs)."

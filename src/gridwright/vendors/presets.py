@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from gridwright.vendors.terms import NAIVE_DIRECTIONS
+
 
 class Variable(NamedTuple):
     name: str
@@ -15,7 +17,6 @@ class Preset(NamedTuple):
     cold: bool = False
 
 
-_NAIVE = ("fwd", "bwd", "wrw")
 _FAMILIES = ("fft", "gemm", "winograd", "implicit_gemm")
 
 # What MIOpen finds with solvers off stays in its database and slows later runs, so these are cold.
@@ -25,12 +26,12 @@ PRESETS = {
         {
             "miopen_direct": Variable("MIOPEN_DEBUG_CONV_DIRECT", (0,)),
             **{
-                f"naive_{way}": Variable(f"MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_{way.upper()}", (0,))
-                for way in _NAIVE
+                f"naive_{way}": Variable(switch, (0,))
+                for way, (_, switch) in NAIVE_DIRECTIONS.items()
             },
         },
         # The naive solvers are direct ones, so with that family off their switches do nothing.
-        tuple(f"miopen_direct == unset or naive_{way} == unset" for way in _NAIVE),
+        tuple(f"miopen_direct == unset or naive_{way} == unset" for way in NAIVE_DIRECTIONS),
         cold=True,
     ),
     "miopen-families": Preset(

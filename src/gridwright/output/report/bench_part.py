@@ -11,11 +11,11 @@ from gridwright.output.report.blocks import (
     Part,
     Section,
     Series,
+    numbered,
     warnings,
 )
 from gridwright.output.report.objective import measure_of
 from gridwright.output.report.privacy import subject_text
-from gridwright.output.report.tuning_runs import numbered
 
 _ENDINGS = {
     "precision": "as many as the noise called for",

@@ -85,6 +85,9 @@ class Key(Struct, frozen=True):
     shape: Literal["box", "thin", "dashed", "ring", "cross"] = "box"
 
 
+FAILED = Key("Failed", "bad", "cross")
+
+
 class Figure(Block, frozen=True, kw_only=True):
     title: str
     caption: str = ""
@@ -201,6 +204,11 @@ class Part(Struct, frozen=True, kw_only=True):
 def table(noun: str, *columns: Column) -> Table:
     """A table without the columns that have nothing in them."""
     return Table(noun, [column for column in columns if any(cell.text for cell in column.cells)])
+
+
+def numbered(count: int) -> list[str]:
+    """A chart's places, from 1."""
+    return [str(place) for place in range(1, count + 1)]
 
 
 def warnings(texts: Sequence[str]) -> list[Block]:

@@ -6,12 +6,12 @@ from math import prod
 from gridwright.analysis.wording import counted
 from gridwright.formats.result import KernelResult, Size, Tried, full_size
 from gridwright.output.analysis_sections import dim_text
-from gridwright.output.report.blocks import Block, Gallery, HeatMap, Key, Text, Tile
+from gridwright.output.report.blocks import FAILED, Block, Gallery, HeatMap, Key, Text, Tile
 
 _MARKS = (
     Key("Default", "ink", "dashed"),
     Key("Chosen", "ink", "ring"),
-    Key("Failed", "bad", "cross"),
+    FAILED,
 )
 
 

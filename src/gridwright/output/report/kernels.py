@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gridwright.analysis.results import Kernel, Summary
 from gridwright.analysis.wording import counted, listed, percent
 from gridwright.formats.cost import Costs
-from gridwright.output.analysis_sections import size_lines
+from gridwright.output.analysis_sections import NO_OVERLAP, size_lines
 from gridwright.output.report.blocks import (
     Bar,
     Bars,
@@ -81,7 +81,7 @@ def overlap_blocks(summary: Summary, colours: Colours) -> list[Block]:
         return []
     joint = [(kernels, busy) for kernels, busy in _ranked_groups(summary) if kernels[1:]]
     if not joint:
-        return [Text("No two kernels overlap for long, so each can be tuned alone.")]
+        return [Text(NO_OVERLAP)]
     own_time = {kernel.name: kernel.time_ns for kernel in summary.kernels}
     at_once = [sum(map(own_time.__getitem__, kernels)) / max(busy, 1) for kernels, busy in joint]
     names = [_group_cell(kernels, colours) for kernels, _ in joint]

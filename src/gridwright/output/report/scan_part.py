@@ -6,6 +6,7 @@ from gridwright.analysis.wording import counted, listed
 from gridwright.formats.scan import Curve, Point, Scan
 from gridwright.formats.study.placeholders import spell, spell_setting
 from gridwright.output.report.blocks import (
+    FAILED,
     Block,
     Cell,
     Chart,
@@ -22,7 +23,7 @@ from gridwright.output.report.blocks import (
 )
 from gridwright.output.report.cells import number
 from gridwright.output.report.objective import Measure, measure_of
-from gridwright.output.report.study import FAILED, failure_cell, knob_cell
+from gridwright.output.report.study import failure_cell, knob_cell
 from gridwright.output.study import NOT_FAILURES
 from gridwright.output.text import duration
 

@@ -1,20 +1,27 @@
 """What a study adds to a tuning result: its knobs, its workloads and every setting tried."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 from gridwright.formats import result as stored
 from gridwright.formats.plan import KnobValue
 from gridwright.formats.result import Choice, Gain, Result, SettingRow
-from gridwright.formats.study.model import same_value
 from gridwright.formats.study.placeholders import spell, spell_setting
-from gridwright.output.report.blocks import Block, Cell, Chart, Column, Key, Series, Text, table
+from gridwright.output.report.blocks import (
+    FAILED,
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Series,
+    Text,
+    numbered,
+    table,
+)
 from gridwright.output.report.cells import number
 from gridwright.output.report.objective import Measure
-from gridwright.output.study import NOT_FAILURES, gain_text
-
-FAILED = Key("Failed", "bad", "cross")
+from gridwright.output.study import NOT_FAILURES, changed_knobs, gain_text
 
 
 def knob_cell(value: KnobValue) -> Cell:
@@ -25,12 +32,8 @@ def failure_cell(status: str, detail: str) -> Cell:
     return Cell(status.replace("-", " "), more=detail, tone="" if status in NOT_FAILURES else "bad")
 
 
-def changed_knobs(choice: Choice, defaults: Mapping[str, KnobValue]) -> dict[str, KnobValue]:
-    return {n: v for n, v in choice.knobs.items() if not same_value(v, defaults.get(n))}
-
-
 def chosen_knobs(result: Result) -> list[Block]:
-    if not (changed := changed_knobs(result, result.defaults)):
+    if not (changed := changed_knobs(result, result.knobs)):
         return []
     chosen = [Cell(spell(v), tone="good" if n in changed else "") for n, v in result.knobs.items()]
     columns = (
@@ -94,7 +97,7 @@ def _progress(rows: Sequence[SettingRow]) -> Chart:
         title="Best setting so far",
         x_label="Setting, in the order tried",
         y_label="Speed-up (×)",
-        places=[str(place + 1) for place in range(len(rows))],
+        places=numbered(len(rows)),
         notes=[spell_setting(row.knobs) for row in rows],
         series=[
             Series("Best so far", "blue", "steps", list(best)),
@@ -165,7 +168,7 @@ def _gain_cell(gain: Gain | None, otherwise: str = "") -> Cell:
 
 
 def _changes(choice: Choice, result: Result) -> str:
-    knobs = spell_setting(changed_knobs(choice, result.defaults))
+    knobs = spell_setting(changed_knobs(result, choice.knobs))
     return (
         ", ".join(filter(None, [knobs, "new launch sizes" * bool(choice.launches)]))
         or "the default"

@@ -27,7 +27,6 @@ from gridwright.output.report.heat_maps import heat_maps
 from gridwright.output.report.objective import Measure, measure_of
 from gridwright.output.report.privacy import ELIDED, shown_command, shown_path, subject_text
 from gridwright.output.report.study import (
-    changed_knobs,
     chosen_knobs,
     settings_blocks,
     workload_blocks,
@@ -45,8 +44,9 @@ from gridwright.output.report.tuning_runs import (
     search_progress,
     tuned_label,
 )
+from gridwright.output.study import changed_knobs
 from gridwright.output.text import duration
-from gridwright.output.tuning import run_command
+from gridwright.output.tuning import run_command, speedup_digits
 
 _FRAME_TIME = Measure("GPU time a frame", maximize=False, in_seconds=True)
 
@@ -82,15 +82,10 @@ def tuning_part(result: Result, folder: Path, *, quick: bool) -> Part:
     )
 
 
-def _digits(choice: Choice) -> int:
-    low, high = choice.interval
-    return 2 if high - low > 0.02 else 3
-
-
 def _headline(result: Result) -> str:
     if result.verdict != "faster":
         return "No gain was confirmed"
-    gain = f"{result.speedup:.{_digits(result)}f}× faster"
+    gain = f"{result.speedup:.{speedup_digits(result)}f}× faster"
     if result.replay:
         return f"{gain} in a replay"
     return f"{gain}, and the output check passed" if _is_checked(result) else f"{gain}, unchecked"
@@ -101,7 +96,7 @@ def _is_checked(choice: Choice) -> bool:
 
 
 def _lead(result: Result) -> str:
-    digits = _digits(result)
+    digits = speedup_digits(result)
     interval = "95% interval {0:.{2}f}× to {1:.{2}f}×".format(*result.interval, digits)
     pairs = counted(len(result.pairs), "fresh pair") if result.pairs else "fresh pairs"
     runs = "replayed frames" if result.replay else "runs"
@@ -132,7 +127,7 @@ def _facts(result: Result, measure: Measure) -> list[Fact]:
         interval = "95% interval {:.2f}× to {:.2f}×".format(*result.steady.interval)
         facts.append(Fact("Steady state", f"{result.steady.speedup:.2f}×", interval))
     if result.knobs:
-        changed = f"{len(changed_knobs(result, result.defaults))} of {len(result.knobs)}"
+        changed = f"{len(changed_knobs(result, result.knobs))} of {len(result.knobs)}"
         facts.append(
             Fact("Knobs changed", changed, f"{counted(len(result.settings), 'setting')} tried")
         )
@@ -160,7 +155,7 @@ def _applying(result: Result, folder: Path) -> list[Block]:
     shown = replace(result, command=shown_command(result.command))
     command = run_command(shown, Path(shown_path(folder)))
     elided = [Text("Put your folder in place of each …; this page holds no full paths.", "quiet")]
-    setting = spell_setting(changed_knobs(result, result.defaults))
+    setting = spell_setting(changed_knobs(result, result.knobs))
     return [
         heading,
         *([Text(f"The best setting is {setting}.")] if setting else []),

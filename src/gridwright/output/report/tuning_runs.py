@@ -15,6 +15,7 @@ from gridwright.output.report.blocks import (
     Series,
     Table,
     Text,
+    numbered,
     table,
 )
 from gridwright.output.report.cells import number, time_cell
@@ -85,10 +86,6 @@ def journal_blocks(folder: Path, measure: Measure) -> list[Block]:
     if any(trial.purpose.stage == "screen" for trial in trials):
         words += " Screening breaks launches on purpose, to learn what the check sees."
     return [Text(words, "quiet"), table("starts", *columns)] if trials else []
-
-
-def numbered(count: int) -> list[str]:
-    return [str(place) for place in range(1, count + 1)]
 
 
 def tuned_label(choice: Choice) -> str:
