@@ -99,7 +99,7 @@ def test_a_worker_is_kept_through_a_broken_connection_and_a_pause(cluster, tmp_p
     assert (result["knobs"], {t["status"] for t in result["trials"]}) == ({"size": 5}, {"ok"})
 
 
-def test_a_frozen_or_closing_worker_holds_nothing_up(cluster, tmp_path):
+def test_a_frozen_closing_or_blind_worker_holds_nothing_up(cluster, tmp_path):
     from gridwright.running.cluster import cluster_cards
 
     write_study(tmp_path)
@@ -115,6 +115,12 @@ def test_a_frozen_or_closing_worker_holds_nothing_up(cluster, tmp_path):
         worker.terminate()
         wait_for(lambda: not is_running(program), 25)  # Dask would let it run for 30 s
         assert isinstance(held.exception(), CardLostError)
+
+        (marker := next(tmp_path.glob(".marker-*"))).rename(tmp_path / "marker")
+        cluster.add_worker()
+        with pytest.raises(GridwrightError, match=r"no worker can be used.*cannot see"):
+            pool.cards()
+        (tmp_path / "marker").rename(marker)
 
 
 def test_launches_are_tuned_from_a_node_with_no_gpu(cluster, gridwright, standin, tmp_path):
