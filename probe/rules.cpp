@@ -116,6 +116,16 @@ uint32_t Rules::most_repeats(int32_t rule) const {
   return most;
 }
 
+std::optional<Shape> Rules::steady_shape(const Request& request) {
+  const int32_t rule = match(request);
+  if (rule == kNoRule) return {};
+  const std::vector<Step>& steps = rules_[rule].steps;
+  if (steps.size() != 1 || steps[0].repeats != 1) return {};
+  const Shape shape = resize(steps[0], request);
+  if (!can_run(shape, *request.kernel)) return {};
+  return shape;
+}
+
 Decision Rules::decide(const Request& request) {
   Decision decision{request.shape};
   decision.rule = match(request);

@@ -43,6 +43,8 @@ class Rules {
   // The first rule that matches, or kNoRule. It does not tick.
   int32_t match(const Request& request);
   uint32_t most_repeats(int32_t rule) const;
+  // The shape that every launch of this request gets, where its rule has only that one step.
+  std::optional<Shape> steady_shape(const Request& request);
 
   // Ticks the matching rule. A size that the kernel's limits forbid is refused here.
   Decision decide(const Request& request);

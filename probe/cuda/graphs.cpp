@@ -73,6 +73,7 @@ void Graphs::take_params(Node& node, const KernelNodeParams& params) {
   node.request = {&code_.kernel(params), launch.shape, launch.dynamic_shared, node.request.pin};
   node.instances.front().shape = launch.shape;
   node.storage.reset();
+  node.settled = false;
   if (session_.rules.match(node.request) == kNoRule) return;
   if (node.reachable && save_params(node, params)) return;
   session_.recording.warn(
@@ -113,8 +114,8 @@ Result Graphs::launch(Next<GraphExec, Stream>& next, GraphExec exec, Stream stre
 
 void Graphs::apply_rules(GraphExec exec, Node& node) {
   Decision& decision = node.decision;
-  decision = node.storage && node.wanted ? session_.rules.decide(node.request)
-                                         : Decision{node.request.shape};
+  const bool ruled = (node.storage || node.settled) && node.wanted;
+  decision = ruled ? session_.rules.decide(node.request) : Decision{node.request.shape};
   if (!node.reachable) return;
   if (decision.repeats > node.instances.size()) {
     session_.recording.warn("Some launches of " + node.request.kernel->symbol +
@@ -142,6 +143,28 @@ bool Graphs::resize(GraphExec exec, const Node& node, Instance& instance, const 
 void Graphs::enable(GraphExec exec, Instance& instance, bool enabled) {
   if (instance.enabled == enabled) return;
   if (driver_.enable_node(exec, instance.handle, enabled) == kSuccess) instance.enabled = enabled;
+}
+
+bool Graphs::change_and_resize(GraphExec exec, GraphNode handle, const KernelNodeParams& params) {
+  const auto executable = find(exec);
+  if (!executable) return false;
+  const std::lock_guard lock(executable->mutex);
+  Node* node = find(*executable, handle);
+  if (!node || !(node->storage || node->settled) || node->instances.size() > 1) return false;
+
+  const Request request{&code_.kernel(params), params.launch.shape, params.launch.dynamic_shared,
+                        node->request.pin};
+  const std::optional<Shape> shape = session_.rules.steady_shape(request);
+  if (!shape) return false;
+  KernelNodeParams resized = params;
+  resized.launch.shape = *shape;
+  if (driver_.set_node_params(exec, handle, &resized) != kSuccess) return false;
+
+  node->request = request;
+  node->instances.front().shape = *shape;
+  node->storage.reset();
+  node->settled = true;
+  return true;
 }
 
 void Graphs::node_changed(GraphExec exec, GraphNode handle, const KernelNodeParams& params) {

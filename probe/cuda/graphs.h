@@ -22,6 +22,9 @@ class Graphs {
   Result launch(Next<GraphExec, Stream>& next, GraphExec exec, Stream stream);
 
   // The program's own changes to an executable graph.
+  // Makes the change and the rule's in one call, as a program may change a node before every
+  // launch. False if nothing was done, and the change is to be passed on.
+  bool change_and_resize(GraphExec exec, GraphNode node, const KernelNodeParams& params);
   void node_changed(GraphExec exec, GraphNode node, const KernelNodeParams& params);
   void node_enabled(GraphExec exec, GraphNode node, bool enabled);
   void updated(GraphExec exec, Graph graph);
@@ -49,6 +52,7 @@ class Graphs {
     // For nodes that a rule matches. The arguments live in `storage`, a graph of the probe's own.
     KernelNodeParams params{};
     std::shared_ptr<OpaqueGraph> storage{};
+    bool settled = false;  // it has its rule's only size, and so needs no storage
     Decision decision{};
   };
 

@@ -58,18 +58,22 @@ constexpr auto launch_graph = [](Call call, auto& next, GraphExec exec, Stream s
   return call.backend.graphs.launch(next, exec, stream);
 };
 
+inline std::optional<KernelNodeParams> kernel_params(const KernelNodeParamsV1& params) {
+  return KernelNodeParams{params, nullptr, nullptr};
+}
+inline std::optional<KernelNodeParams> kernel_params(const KernelNodeParams& params) {
+  return params;
+}
+inline std::optional<KernelNodeParams> kernel_params(const NodeParams& params) {
+  return params.type == kKernelNode ? std::optional(params.kernel) : std::nullopt;
+}
+
 constexpr auto set_node = [](Call call, auto& next, GraphExec exec, GraphNode node, auto* params) {
-  const Result status = next(exec, node, params);
-  if (status != kSuccess) return status;
   Graphs& graphs = call.backend.graphs;
-  using Params = std::decay_t<decltype(*params)>;
-  if constexpr (std::is_same_v<Params, KernelNodeParamsV1>) {
-    graphs.node_changed(exec, node, {*params, nullptr, nullptr});
-  } else if constexpr (std::is_same_v<Params, KernelNodeParams>) {
-    graphs.node_changed(exec, node, *params);
-  } else if (params->type == kKernelNode) {
-    graphs.node_changed(exec, node, params->kernel);
-  }
+  const auto kernel = params ? kernel_params(*params) : std::nullopt;
+  if (kernel && graphs.change_and_resize(exec, node, *kernel)) return kSuccess;
+  const Result status = next(exec, node, params);
+  if (kernel && status == kSuccess) graphs.node_changed(exec, node, *kernel);
   return status;
 };
 

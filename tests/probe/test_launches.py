@@ -182,6 +182,16 @@ def test_the_programs_own_graph_updates_are_kept(paths):
     assert "updates as a whole" in run.report.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("sizes", "ran"), [(block(32), 32), (Sizes(None, GridMode.FIXED, (1, 70000, 1)), 64)]
+)
+def test_one_size_holds_through_the_programs_own_graph_updates(paths, sizes, ran):
+    run = paths("edit-graph", rule(sizes))
+    assert [int(line.split()[-1]) for line in run.lines] == [1, 1, 2, 2, 2, 3, 3]
+    assert (blocks_of(run), run.report.matched) == ([ran] * 5 + [64, 64], (5,))
+    assert len(run.report.refusals) == (ran == 64)
+
+
 def test_a_node_that_was_left_out_comes_back_after_an_update(paths):
     assert paths("edit-graph", rule(Sizes(repeats=0))).lines == ["plain 10x1x1 64x1x1 3"] * 2
 

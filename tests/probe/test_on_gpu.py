@@ -133,9 +133,11 @@ def test_each_graph_launch_takes_a_step(run):
     assert sorted(done.trace.kernels.tick) == [1, 1, 2]
 
 
-def test_the_programs_own_graph_updates_are_kept(run):
-    done = run("features edit-graph show", rule("plain", 32, 96))
-    ran = [(32, 1), (96, 1), (32, 2), (96, 2), (32, 2), (64, 3), (64, 3)]
+@pytest.mark.parametrize("blocks", [(32, 96), (32,)])
+def test_the_programs_own_graph_updates_are_kept(run, blocks):
+    done = run("features edit-graph show", rule("plain", *blocks))
+    odd, even = blocks[0], blocks[-1]
+    ran = [(odd, 1), (even, 1), (odd, 2), (even, 2), (odd, 2), (64, 3), (64, 3)]
     assert done.lines == [f"10 {block} {value}" for block, value in ran]
 
 
