@@ -166,8 +166,13 @@ def test_a_host_that_is_blocked_on_the_gpu_is_not_its_bottleneck():
 
 def test_launch_bound_counts_the_gaps_that_a_graph_would_close():
     assert loop(10, 3).findings()["launch-bound"].gain_ns == 49 * 7000
-    assert loop(10, 3, kind=CallKind.GRAPH_LAUNCH).findings() == {}
     assert loop(10, 3, count=5).findings() == {}
+
+
+def test_gaps_before_a_graph_count_only_if_the_host_launched_it_late():
+    late = loop(10, 3, kind=CallKind.GRAPH_LAUNCH).findings()["launch-bound"]
+    assert (late.gain_ns, "into each graph" in late.fix) == (49 * 7000, True)
+    assert loop(10, 3, kind=CallKind.GRAPH_LAUNCH, asked=0).findings() == {}
 
 
 def test_a_fault_on_one_of_two_gpus_names_it():
