@@ -17,6 +17,10 @@ def only_a_matters(a, b):
     return 0.8 if a == 4 else 1.0
 
 
+def b_gains(share):
+    return lambda a, b: only_a_matters(a, b) / (1 + share * (b == 1))
+
+
 KNOBS = {"a": [1, 2, 4, 8], "b": [0, 1, 2]}
 CASES = {
     "knobs do nothing, 5% noise, 5% drift": (lambda *_: 1.0, 0.05, 0.05, {}),
@@ -24,6 +28,8 @@ CASES = {
     "one setting of 12 is 3% faster, 1% noise": (lambda *s: 1 / 1.03 ** (s == (4, 1)), 0.01, 0, {}),
     "a gains 25% and b nothing, 1% noise": (only_a_matters, 0.01, 0, {}),
     "the same, 5% noise": (only_a_matters, 0.05, 0, {}),
+    "a gains 25% and b 5%, 5% noise": (b_gains(0.05), 0.05, 0, {}),
+    "a gains 25% and b 10%, 5% noise": (b_gains(0.1), 0.05, 0, {}),
 }
 
 
@@ -43,8 +49,7 @@ def main():
             if more:
                 some = sum(any(map(is_faster, each.workloads.values())) for each in results)
                 line += f"; for any one workload in {some}"
-            if seconds is only_a_matters:
-                line += f"; b changed in {sum(each.knobs['b'] != 0 for each in results)}"
+            line += f"; b changed in {sum(each.knobs['b'] != 0 for each in results)}"
             print(f"{line}; {sum(each.starts for each in results) / count:.0f} starts", flush=True)
 
 

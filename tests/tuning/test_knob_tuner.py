@@ -191,6 +191,18 @@ def test_a_knob_that_makes_no_difference_stays_at_its_default(folder):
     assert answers.count({"a": 2, "idle": 0, "small": 1}) >= 9
 
 
+@pytest.mark.parametrize(("gain", "wanted"), [(1.0, 0), (1.12, 1)])
+def test_under_heavy_noise_a_knob_changes_only_if_it_helps(folder, gain, wanted):
+    study = study_of({"a": [1, 2], "b": range(4)}, search={"strategy": "grid"})
+
+    def seconds(a, b):
+        return 1 / a / gain ** (b == 1)
+
+    programs = (SimulatedProgram(seconds, 0.05, seed=seed) for seed in range(30))
+    answers = [tune(program, study, folder)[0].knobs for program in programs]
+    assert answers.count({"a": 2, "b": wanted}) >= 28
+
+
 def test_a_knob_stays_changed_where_its_default_fails_or_is_ruled_out(folder):
     def seconds(a, b, c):
         return Status.CRASHED if (a, b) == (2, 0) else 1 / a
@@ -250,9 +262,9 @@ def test_intervals_over_workloads():
     assert among(one, 8).low < one.speedup.low < combined([one, one], [0.5, 0.5]).low
 
 
-def scan(folder, program, values, **effort):
-    study = study_of({"a": values})
-    return scan_knob(trials_of(program, folder), study, "a", 5, Effort(**effort), folder)
+def scan(folder, program, values, budget=None, **effort):
+    trials = trials_of(program, folder, budget)
+    return scan_knob(trials, study_of({"a": values}), "a", 5, Effort(**effort), folder)
 
 
 def test_a_scan_names_the_plateau_and_where_it_ends(folder):
@@ -271,5 +283,10 @@ def test_a_scan_that_gains_to_its_end_claims_no_plateau(folder):
 
 
 def test_a_scan_that_is_cut_off_says_so(folder):
-    found = scan(folder, SimulatedProgram(lambda a: 1 / a), [1, 2, 3], starts=2)
+    found = scan(folder, SimulatedProgram(lambda a: 1), [1, 2, 3], budget=6)
     assert (len(found.points), len(found.warnings)) == (2, 1)
+
+
+def test_the_starts_of_a_search_do_not_limit_a_scan(folder):
+    found = scan(folder, SimulatedProgram(lambda a: 1), [1, 2, 3], starts=2)
+    assert [len(point.runs) for point in found.points] == [5, 5, 5]

@@ -1,4 +1,4 @@
-"""Puts back to its default each knob of a winner that makes no difference.
+"""Puts back to its default each knob of a winner that is not shown to help.
 
 Among settings that differ only in such knobs, noise alone picks the leader.
 """
@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Sequence
 from gridwright.formats.study.model import Study, Workload
 from gridwright.tuning.knobs.scores import COST_OF_A_CHANGE, Row, Scores, Target
 
-_FEWEST_RUNS, _MOST_RUNS = 3, 8  # of each side, while noise could decide
-# However noisy the program, a plainer setting may not look worse than the larger of these.
-_MOST_LOSS, _MOST_OF_THE_GAIN = 0.02, 0.05
+_FEWEST_RUNS, _MOST_RUNS = 3, 16  # of each side, while noise could decide
+_FAIR_RUNS = 10  # where the starts run out sooner, a loss is judged as if it had this many
+_SURE = 2.5  # margins that end the runs early; generous, since the leader's first were lucky
 
 Cells = Sequence[tuple[Row, Workload]]
 Measure = Callable[[Cells], int]  # returns how many of the cells there were starts left for
@@ -30,6 +30,7 @@ class Pruner:
     def prune(self, target: Target, first: Measure, again: Measure) -> None:
         """Each step is held against the leader itself, so that small losses cannot add up."""
         leader = kept = self._scores.leader(target)
+        self._scores.prefer(leader, target)  # or further runs could put an untested rival ahead
         needed: set[str] = set()
         while options := self._plainer(kept, target, needed):
             first([(row, each) for row in options for each in target if not row.has_run(each)])
@@ -51,15 +52,17 @@ class Pruner:
         return found
 
     def _is_as_good(self, row: Row, leader: Row, target: Target, again: Measure) -> bool:
+        """A change stays only if it gains more than noise could explain."""
         while (loss := row.cost(target) - leader.cost(target)) < math.inf:
             doubt = self._scores.doubt(row, leader, target)
             runs = min(row.runs(target), leader.runs(target))
-            settled = loss > doubt + _MOST_LOSS or doubt <= COST_OF_A_CHANGE
+            # With few runs noise explains almost anything, and a large gain would be given up.
+            unproven = doubt * math.sqrt(min(runs / _FAIR_RUNS, 1))
+            margin = self._scores.margin(row, leader, target)
+            settled = loss > _SURE * margin or margin <= COST_OF_A_CHANGE
             enough = _FEWEST_RUNS if loss <= COST_OF_A_CHANGE else _MOST_RUNS
             behind = [each for each in (row, leader) if each.runs(target) == runs]
             cells = [(each, workload) for each in behind for workload in target]
             if settled or runs >= enough or not again(cells):
-                gain = math.log(self._scores.speedup(row, target))
-                most = max(_MOST_LOSS, _MOST_OF_THE_GAIN * gain)
-                return loss <= max(COST_OF_A_CHANGE, min(doubt, most))
+                return loss <= max(unproven, COST_OF_A_CHANGE)
         return False

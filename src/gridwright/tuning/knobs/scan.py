@@ -13,7 +13,7 @@ from gridwright.formats.plan import KnobValue
 from gridwright.formats.scan import Curve, Point, Scan
 from gridwright.formats.study.model import Study
 from gridwright.running.outcome import Outcome, Status
-from gridwright.stats import mean_estimate, t_quantile
+from gridwright.stats import mean_estimate
 from gridwright.tuning.effort import Effort
 from gridwright.tuning.knobs.scores import EXCLUDED, Row, Scores, Target
 from gridwright.tuning.knobs.searching import targets
@@ -33,20 +33,16 @@ def scan_knob(
     bed = Testbed(study, trials, work, effort)
     scanner = _Scanner(bed, knob)
     order, warnings = random.Random(effort.seed), []
-    starts = effort.starts or math.inf
     with suppress(OutOfTimeError):
         for number in range(1, runs + 1):
             rows = order.sample(scanner.rows, len(scanner.rows))
             trials.expected = (runs - number + 1) * len(rows) * len(study.workloads)
-            rows = [row for row in rows if any(not t.failure for t in row.tallies.values())]
-            rows = rows[: int(min(starts, len(rows)))]
-            starts -= len(rows)
             scanner.measure(rows, f"round {number}")
     common, *alone = (scanner.curve(target) for target in targets(study))
     if any(point.status == Status.OK and len(point.runs) < runs for point in common.points) or (
         len(common.points) < len(scanner.rows)
     ):
-        warnings.append(f"the budget or --starts left no room to run every value {runs} times")
+        warnings.append(f"the budget left no room to run every value {runs} times")
     if (count := len(study.knobs[knob].values)) > len(scanner.rows):
         warnings.append(f"{len(scanner.rows)} of the {count} values were scanned, evenly spread")
     named = [workload.name for workload in study.workloads if workload.name]
@@ -98,9 +94,7 @@ class _Scanner:
         )
 
     def _is_worse(self, row: Row, best: Row, target: Target) -> bool:
-        error = self._scores.noise() * math.sqrt(row.variance(target) + best.variance(target))
-        degrees = sum(max(len(t.costs) - 1, 0) for each in self.rows for t in each.tallies.values())
-        return row.cost(target) - best.cost(target) > _FLAT + t_quantile(max(degrees, 1)) * error
+        return row.cost(target) - best.cost(target) > _FLAT + self._scores.margin(row, best, target)
 
     def _point(self, row: Row, target: Target) -> Point | None:
         value, tallies = row.setting[self._knob], [row.tallies[each.name] for each in target]

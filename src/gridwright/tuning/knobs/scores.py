@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from gridwright.formats.result import Cell, SettingRow
 from gridwright.formats.study.model import Setting, Study, Workload
 from gridwright.running.outcome import Outcome, Status
+from gridwright.stats import t_quantile
 
 EXCLUDED = "excluded"
 # A changed knob has to earn this much, so that one that does nothing stays at its default.
@@ -124,7 +125,15 @@ class Scores:
 
     def doubt(self, one: Row, other: Row, target: Target) -> float:
         """The largest difference in cost that noise could explain."""
-        return _DOUBT * self.noise() * math.sqrt(one.variance(target) + other.variance(target))
+        return _DOUBT * self.error(one, other, target)
+
+    def margin(self, one: Row, other: Row, target: Target) -> float:
+        """The reach of that difference's 95% interval, wide while the noise is little known."""
+        return t_quantile(max(self.degrees, 1)) * self.error(one, other, target)
+
+    def error(self, one: Row, other: Row, target: Target) -> float:
+        """The standard error of the difference in cost."""
+        return self.noise() * math.sqrt(one.variance(target) + other.variance(target))
 
     def speedup(self, row: Row, target: Target) -> float:
         return math.exp(self.default.cost(target) - row.cost(target))
@@ -133,12 +142,13 @@ class Scores:
         return math.exp(self._sign * cost)
 
     @property
-    def knows_noise(self) -> bool:
-        return any(len(tally.costs) > 1 for row in self.rows for tally in row.tallies.values())
+    def degrees(self) -> int:
+        """Of freedom, behind `noise`."""
+        return sum(len(costs) - 1 for costs in self._repeated())
 
     def noise(self) -> float:
         """The standard deviation of one run's cost, pooled over all that ran more than once."""
-        repeated = [t.costs for row in self.rows for t in row.tallies.values() if len(t.costs) > 1]
+        repeated = self._repeated()
         squares = sum((c - sum(costs) / len(costs)) ** 2 for costs in repeated for c in costs)
         degrees = sum(len(costs) - 1 for costs in repeated)
         return math.sqrt(squares / degrees) if degrees else _ASSUMED_NOISE
@@ -152,6 +162,9 @@ class Scores:
             if any(cell.status != EXCLUDED for cell in cells.values()):
                 rows.append(SettingRow(knobs=row.setting, cells=cells, speedup=speedup))
         return tuple(rows)
+
+    def _repeated(self) -> list[list[float]]:
+        return [t.costs for row in self.rows for t in row.tallies.values() if len(t.costs) > 1]
 
     def _cell(self, row: Row, workload: Workload) -> Cell | None:
         tally = row.tallies[workload.name]

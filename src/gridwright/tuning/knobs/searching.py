@@ -156,7 +156,7 @@ class KnobSearch:
         """A slow default ran only once, so the leader has to show how much runs vary."""
         everything = self._study.workloads
         leader = self._scores.leader(everything)
-        if not self._scores.knows_noise and leader is not self._scores.default:
+        if not self._scores.degrees and leader is not self._scores.default:
             for _ in range(_RUNS_FOR_NOISE):
                 self._measure([(leader, workload) for workload in everything])
 

@@ -154,9 +154,8 @@ class _Tuner:
         if best.launches or common.candidate.launches:
             same = best.launches is common.candidate.launches
             return None if same else best
-        rows = best.row, common.candidate.row
-        error = self._scores.noise() * math.sqrt(sum(row.variance(target) for row in rows))
-        lead = rows[1].cost(target) - rows[0].cost(target)
+        error = self._scores.error(best.row, common.candidate.row, target)
+        lead = common.candidate.row.cost(target) - best.row.cost(target)
         return best if lead > _CLEARLY_BETTER * error else None
 
 
