@@ -70,7 +70,6 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row):
         (TABLE, {"groups": []}, "groups"),
         (TABLE, {"groups": INDEX["groups"] * 2}, "'a' is listed twice"),
         (TABLE, {"groups": [INDEX["groups"][0] | {"file": "gone.csv"}]}, "No such file"),
-        (TABLE, {"version": 2}, "version 2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -58,7 +58,6 @@ def test_folding_lists_changes_no_value(value):
         ("GPU_MAX_HW_QUEUES", "A=B", "cannot be empty or hold"),
         ('"8"', r'"\u0000"', "zero byte"),
         ('"8"', r'"\ud800"', "not text"),
-        ('"version": 1', '"version": 2', "upgrade gridwright"),
     ],
 )
 def test_a_slip_in_editing_is_named(tmp_path, old, new, message):

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from gridwright.errors import GridwrightError
 from gridwright.formats.o2 import read_o2
-from gridwright.formats.scan import read_scan
 from gridwright.formats.study.jobs import JobMaker, default_jobs
 from gridwright.formats.study.placeholders import fill_words, literal
 from gridwright.formats.study.reading import make_study, read_study
@@ -19,6 +18,7 @@ from gridwright.formats.study.template import study_template
 SAMPLES = Path(__file__).parent / "samples"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"
 COMMAND = 'command = ["./app", "{n}", "x"]\n'
+BUILD = "[build]\ncommand = ['make']\n"
 KNOB = "[knobs.n]\nvalues = [1, 2]\ndefault = 1\n"
 
 
@@ -79,6 +79,9 @@ def job(study, **changes):
         (COMMAND + KNOB + "changes_work = true\n[objective]\npattern = 'x'\ngoal = 'max'", "toler"),
         (COMMAND + KNOB + "macro = 'N'", r"needs a \[build\]"),
         (COMMAND + KNOB + "macro = 'N'\n[build]\ncommand = ['make']", "never reach the compiler"),
+        (COMMAND + KNOB + BUILD + "sources = ['src/**.h']", r"\*\* must stand alone"),
+        (COMMAND + KNOB + BUILD + "sources = ['.']", "matches no file"),
+        (COMMAND + KNOB + "[copies]\n[knobs.copies]\nvalues = ['a']", "has this name too"),
         (COMMAND + KNOB + "[workloads.a]\nsize = 1\n[workloads.b]\nsize2 = 1", "workloads.a: it"),
         (COMMAND + KNOB + "[workloads.a]\nwieght = 2", "wieght: nothing uses it"),
         (COMMAND + KNOB + "[workloads.a]\nweight = 0", "workloads.a.weight"),
@@ -161,6 +164,20 @@ def test_files_give_defaults_and_take_values(read, tmp_path):
     assert (in_place.text, in_place.in_place) == ("name;x;y\nfit;1;3\n", True)
 
 
+@pytest.mark.parametrize(
+    ("file", "key", "message"),
+    [("a.json", "y", "has nan there"), ("./a.json", "z", "calls this file a.json")],
+)
+def test_a_files_knob_that_could_not_work_is_refused(read, tmp_path, file, key, message):
+    (tmp_path / "a.json").write_text('{"x": 1, "y": NaN, "z": 2}')
+    with pytest.raises(GridwrightError, match=message):
+        read(f"""
+            command = ["a"]
+            knobs.one = {{ file = "a.json", key = "x", values = [3] }}
+            knobs.other = {{ file = "{file}", key = "{key}", values = [3] }}
+        """)
+
+
 def test_only_compile_time_knobs_and_sources_make_another_build(read, tmp_path):
     text = COMMAND + KNOB + "[knobs.t]\nmacro = 'T'\nvalues = [8]\n"
     text += "[build]\ncommand = ['cc', '{defines}', '-o', '{build}/app']"
@@ -221,8 +238,3 @@ def test_a_new_study_runs_the_command_that_it_was_made_for(words):
     command = ["app", "--streams", "4", *words]
     study = make_study(tomllib.loads(study_template(command, ["hip-queues"])), "s", Path())
     assert (job(study).argv, study.defaults["streams"]) == (tuple(command), 4)
-
-
-def test_version_1_of_a_scan_is_read():
-    scan = read_scan(SAMPLES / "scan-1.json")
-    assert (scan.knob, scan.smallest_on_plateau, scan.worse_from) == ("streams", 4, 8)

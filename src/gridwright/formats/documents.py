@@ -22,7 +22,7 @@ _SHORT_LIST = re.compile(rb"\[((?:\n +[-+.\de]+,?){1,3})\n *\]")
 
 
 class Stamp(msgspec.Struct):
-    """The two keys that every stored format of gridwright's starts with."""
+    """The two keys that name a document's kind and version."""
 
     format: str = ""
     version: int = 0
@@ -30,11 +30,18 @@ class Stamp(msgspec.Struct):
     def require(self, path: Path, kind: str, newest: int) -> None:
         if self.format != f"gridwright-{kind}":
             raise GridwrightError(f"{path}: not a gridwright {kind}")
-        if not 1 <= self.version <= newest:
-            raise GridwrightError(
-                f"{path}: a {kind} of version {self.version}, and this gridwright reads up to "
-                f"version {newest}; upgrade gridwright"
-            )
+        require_version(path, kind, self.version, newest)
+
+
+def require_version(path: Path | str, kind: str, version: object, newest: int) -> None:
+    """Comes before all other checks, since a newer file may have keys that are unknown here."""
+    if type(version) is not int or version < 1:
+        raise _invalid(path, kind, f"its version must be a whole number from 1 to {newest}")
+    if version > newest:
+        raise GridwrightError(
+            f"{path}: a {kind} of version {version}, and this gridwright reads up to "
+            f"version {newest}; upgrade gridwright"
+        )
 
 
 def read_document(path: Path, shape: type[Document], kind: str, newest: int) -> Document:
@@ -70,7 +77,7 @@ def decode_document(
         raise _invalid(path, kind, error) from None
 
 
-def _invalid(path: Path, kind: str, error: object) -> GridwrightError:
+def _invalid(path: Path | str, kind: str, error: object) -> GridwrightError:
     return GridwrightError(f"{path}: not a valid {kind}: {error}")
 
 

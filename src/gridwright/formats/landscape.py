@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridwright.errors import GridwrightError
-from gridwright.formats.documents import read_json
+from gridwright.formats.documents import read_json, require_version
 from gridwright.formats.text import read_text
 
+VERSION = 1
 INDEX_FILE = "landscape.json"
 _SPAN = "span_ns"
 _LARGEST_SIZE = 2**31 - 1
@@ -71,7 +72,6 @@ class _Index(msgspec.Struct):
     default: _ListedSize
     groups: Annotated[tuple[_ListedGroup, ...], msgspec.Meta(min_length=1)]
     program: str = ""
-    version: int = 1
 
 
 def read_landscape(folder: Path) -> Landscape:
@@ -87,12 +87,13 @@ def _read_index(path: Path) -> _Index:
             f"{path}: No such file. Name a folder that holds {INDEX_FILE} and a table for "
             "each group."
         )
+    content = read_json(path, "landscape")
+    if isinstance(content, dict):
+        require_version(path, "landscape", content.get("version", 1), VERSION)
     try:
-        index = msgspec.convert(read_json(path, "landscape"), _Index, strict=False)
+        index = msgspec.convert(content, _Index, strict=False)
     except msgspec.ValidationError as error:
         raise GridwrightError(f"{path}: {error}. Correct it, or copy the file again.") from error
-    if index.version != 1:
-        raise GridwrightError(f"{path}: version {index.version} is unknown. Update gridwright.")
     kernels = Counter(kernel for group in index.groups for kernel in group.kernels)
     for kernel, count in kernels.items():
         if count > 1:

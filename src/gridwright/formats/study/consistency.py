@@ -1,6 +1,7 @@
 """Finds the mistakes that lie between a study's tables."""
 
 from itertools import islice, product
+from pathlib import Path
 
 from gridwright.formats.study.model import BUILD, COPIES, DEFINES, HEADER, Study
 from gridwright.formats.study.placeholders import is_option, names_in, spell_setting, whole_name
@@ -99,10 +100,15 @@ def _check_build(study: Study) -> None:
             "header to write with build.header",
         )
     for pattern in recipe.sources:
-        if not pattern or pattern.startswith("/") or not any(study.folder.glob(pattern)):
-            raise StudyError(
-                "build.sources", f"{pattern!r} matches no file from the study's folder"
-            )
+        _check_glob(study.folder, pattern, "build.sources")
+
+
+def _check_glob(folder: Path, pattern: str, key: str) -> None:
+    parts = Path(pattern).parts
+    if any("**" in part and part != "**" for part in parts):
+        raise StudyError(key, f"in {pattern!r}, ** must stand alone, as in 'src/**/*.h'")
+    if not parts or pattern.startswith("/") or not any(map(Path.is_file, folder.glob(pattern))):
+        raise StudyError(key, f"{pattern!r} matches no file from the study's folder")
 
 
 def _check_kinds_of_value(study: Study) -> None:

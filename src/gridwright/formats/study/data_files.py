@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,8 @@ class DataFile:
                 value = json.loads(value) if value.strip()[:1] not in '[{"NI' else value
         if isinstance(value, dict | list):
             raise StudyError(place, f"{self._name} has several values there; name one of them")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise StudyError(place, f"{self._name} has {value} there; give it a finite number")
         return value  # type: ignore[no-any-return]
 
     def text_with(self, values: Iterable[tuple[Key, KnobValue]]) -> str:

@@ -28,9 +28,7 @@ def read_knob(name: str, raw: Any, folder: Path, files: dict[str, DataFile]) -> 
     values = _values(table, place)
     path, unset = _key(table, place), None
     if table.file is not None:
-        if table.file not in files:
-            files[table.file] = DataFile(folder / table.file, f"{place}.file")
-        unset = files[table.file].value(path, f"{place}.key")
+        unset = _data_file(table.file, folder, files, f"{place}.file").value(path, f"{place}.key")
         values = [unset if value is None else value for value in values]
     default = unset if table.default in (None, "unset") else table.default
     if not any(same_value(default, value) for value in values):
@@ -58,6 +56,16 @@ def read_knob(name: str, raw: Any, folder: Path, files: dict[str, DataFile]) -> 
 def check_identifier(word: str, place: str) -> None:
     if not re.fullmatch(r"[A-Za-z_]\w*", word, re.ASCII):
         raise StudyError(place, f"{word!r} cannot be a name. Use letters, digits and _")
+
+
+def _data_file(name: str, folder: Path, files: dict[str, DataFile], place: str) -> DataFile:
+    if name not in files:
+        file = DataFile(folder / name, place)
+        # Each name gets a copy with its own knobs, and one copy would hide the other.
+        if twins := [other for other in files if (folder / other).samefile(folder / name)]:
+            raise StudyError(place, f"another knob calls this file {twins[0]}; spell both alike")
+        files[name] = file
+    return files[name]
 
 
 def _values(table: KnobTable, place: str) -> list[KnobValue]:

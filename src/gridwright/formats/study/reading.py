@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gridwright.errors import GridwrightError
+from gridwright.formats.documents import require_version
 from gridwright.formats.job import LaunchSpec
 from gridwright.formats.study.consistency import check_study
 from gridwright.formats.study.data_files import DataFile
@@ -20,6 +21,7 @@ from gridwright.formats.study.model import BUILD, COPIES, Knob, Recipe, Study, W
 from gridwright.formats.study.o2_defaults import with_o2_values
 from gridwright.formats.study.placeholders import names_in, spell
 from gridwright.formats.study.schema import (
+    VERSION,
     BuildTable,
     CopiesTable,
     ObjectiveTable,
@@ -32,6 +34,7 @@ from gridwright.formats.text import MAX_HANDWRITTEN_BYTES, read_text
 from gridwright.vendors.presets import PRESETS, Preset
 
 Raw = dict[str, Any]
+_UNMEASURED = ("version", "search", "timeout")  # changing these keeps the trials so far
 # tomllib's time and memory grow with the square of a dotted key's length.
 _MOST_KEY_PARTS = 100
 _DEEP_KEY = re.compile(
@@ -54,6 +57,7 @@ def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
 
 
 def make_study(raw: Raw, name: str, folder: Path) -> Study:
+    require_version(name, "study", raw.get("version", 1), VERSION)
     try:
         study = _assemble(raw, name, folder)
         check_study(study)
@@ -92,7 +96,7 @@ def _assemble(raw: Raw, name: str, folder: Path) -> Study:
     command = tuple(map(spell, table.command))
     for variable in table.environment:
         check_identifier(variable, "environment")
-    measured = {key: value for key, value in raw.items() if key not in ("search", "timeout")}
+    measured = {key: value for key, value in raw.items() if key not in _UNMEASURED}
     return Study(
         name=name,
         folder=folder,
@@ -138,6 +142,8 @@ def _knobs(
         for name, variable in preset.knobs.items()
     }
     if copies is not None:
+        if COPIES in own:
+            raise StudyError(f"knobs.{COPIES}", f"[{COPIES}] has this name too; remove one")
         tables[COPIES] = {
             "values": sorted({*copies.values, copies.default}),
             "default": copies.default,

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+VERSION = 1
 Scalar = bool | int | float | str
 Positive = Annotated[float, Meta(gt=0)]
 Words = tuple[str | int | float, ...]
@@ -13,6 +14,7 @@ Strategy = Literal["auto", "grid", "random", "bayes"]
 
 class StudyTable(Struct, frozen=True):
     command: Command
+    version: int = 1
     constraints: tuple[str, ...] = ()
     timeout: Positive | None = None
     stdin: str | None = None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from gridwright.formats.study.expressions import CONSTANTS
 from gridwright.formats.study.model import BUILD, COPIES, DEFINES, HEADER
 from gridwright.formats.study.placeholders import is_option, literal
+from gridwright.formats.study.schema import VERSION
 from gridwright.vendors.presets import PRESETS
 
 _TAKEN = {*CONSTANTS, BUILD, COPIES, DEFINES, HEADER}
@@ -14,6 +15,8 @@ _WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
 
 _OPENING = """\
 # A study for `gridwright tune`. Paths start from this file, and the command runs in its folder.
+version = {version}
+
 # Each word is one argument, and no shell reads it. {{name}} stands for a knob's value.
 command = {command}
 
@@ -59,6 +62,7 @@ def study_template(command: Sequence[str], presets: Sequence[str]) -> str:
         if name.isascii() and name not in knobs and name not in _TAKEN:
             words[position], knobs[name] = f"{prefix}{{{name}}}", number
     opening = _OPENING.format(
+        version=VERSION,
         command=_strings(words),
         presets="\n".join(f"#   {name}: {preset.summary}" for name, preset in PRESETS.items()),
         chosen=f"presets = {_strings(presets)}" if presets else '# presets = ["cuda-queues"]',
