@@ -28,6 +28,9 @@ def test_predictions_agree_with_the_textbook_formula():
     assert mean == pytest.approx(gain @ TARGETS[:80], abs=1e-4)
     assert joint == pytest.approx(prior - gain @ prior[:80], abs=1e-4)
     assert process.predict(FEATURES)[1] ** 2 == pytest.approx(joint.diagonal())
+    assert np.array(process.predict_seen()) == pytest.approx(
+        np.array(process.predict(FEATURES[:80])), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("name", ["interaction", "effect", "amplitude", "nugget"])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gridwright.formats.landscape import Landscape
-from gridwright.search.joint import Setting
+from gridwright.search.group_model import Setting
 
 
 class Replay:

@@ -7,6 +7,7 @@ shares with no other.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ _NUGGET_SPREAD = 1.5
 _NUGGET = 0.02
 _STRIDE = 0.3
 _SAME = 1e-5  # a distance that is only rounding
-_CHUNK = 16_000  # covariances worked out at a time, so that they stay in the processor's cache
+_CHUNK = 128  # rows predicted at a time, so that their covariances stay in the processor's cache
 _JITTER = 1e-6
 _LOG_WEIGHT_LIMIT = 9.0
 
@@ -93,35 +94,69 @@ class Prior:
         return state
 
 
+class _Rows:
+    """Features with their weights multiplied in, ready to be compared with many others."""
+
+    def __init__(self, features: Floats, weights: Weights):
+        self._weights = weights
+        self._positions = features * np.sqrt(weights.interaction)
+        self._effects = features * np.sqrt(weights.effect)
+        self._lengths = np.einsum("ij,ij->i", self._positions, self._positions)
+
+    def variances(self) -> Floats:
+        linear: Floats = np.einsum("ij,ij->i", self._effects, self._effects)
+        return 1 + self._weights.amplitude + self._weights.nugget + linear
+
+    def distances(self, other: Self) -> Floats:
+        squared: Floats = self._positions @ other._positions.T
+        squared *= -2
+        squared += self._lengths[:, None]
+        squared += other._lengths
+        return np.sqrt(np.abs(squared, out=squared), out=squared)
+
+    def covariances(self, other: Self, distance: Floats) -> Floats:
+        covariance: Floats = np.exp(np.log(self._weights.amplitude) - distance)
+        covariance *= 1 + distance
+        covariance += self._effects @ other._effects.T
+        covariance += 1  # the unknown level
+        covariance[distance < _SAME] += self._weights.nugget
+        return covariance
+
+
 class GaussianProcess:
     """The belief after seeing `targets`, of about unit spread, each with a `noise` variance."""
 
     def __init__(self, weights: Weights, features: Floats, targets: Floats, noise: Floats):
-        self._weights = weights
-        self._features = features
-        self._distance = self._distances(features, features)
-        covariance = self._prior_covariance(features, features, self._distance)
-        covariance[np.diag_indices(len(targets))] += noise + _JITTER
+        self._weights, self._features = weights, features
+        self._targets, self._noise = targets, noise + _JITTER
+        self._seen = _Rows(features, weights)
+        self._distance = self._seen.distances(self._seen)
+        covariance = self._seen.covariances(self._seen, self._distance)
+        covariance[np.diag_indices(len(targets))] += self._noise
         self._whiten = _invert_lower(np.linalg.cholesky(covariance))
         self._coefficients = self._whiten.T @ (self._whiten @ targets)
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation at each row."""
-        weights = self._weights
-        mean = np.empty(len(features))
-        variance = 1 + weights.amplitude + weights.nugget + features**2 @ weights.effect
-        rows = max(_CHUNK // len(self._features), 64)
-        for start in range(0, len(features), rows):
-            chunk = slice(start, start + rows)
-            mean[chunk], explained = self._project(features[chunk])
-            variance[chunk] -= np.einsum("ij,ij->i", explained, explained)
-        return mean, np.sqrt(np.maximum(variance, _JITTER**2))
+        mean, variance = np.empty((2, len(features)))
+        for start in range(0, len(features), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            rows = _Rows(features[chunk], self._weights)
+            mean[chunk], explained = self._project(rows)
+            variance[chunk] = rows.variances() - np.einsum("ij,ij->i", explained, explained)
+        return mean, _deviation(variance)
+
+    def predict_seen(self) -> tuple[Floats, Floats]:
+        """What `predict` gives for the rows that were learnt from, at almost no cost."""
+        precision = np.einsum("ij,ij->j", self._whiten, self._whiten)
+        mean = self._targets - self._noise * self._coefficients
+        return mean, _deviation(self._noise - self._noise**2 * precision)
 
     def predict_jointly(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean at each row, and the covariance between rows."""
-        mean, explained = self._project(features)
-        prior = self._prior_covariance(features, features, self._distances(features, features))
-        return mean, prior - explained @ explained.T
+        rows = _Rows(features, self._weights)
+        mean, explained = self._project(rows)
+        return mean, rows.covariances(rows, rows.distances(rows)) - explained @ explained.T
 
     def slope(self) -> Weights:
         """The gradient of the log likelihood by the logarithm of each weight."""
@@ -136,26 +171,9 @@ class GaussianProcess:
             nugget=0.5 * weights.nugget * float(surprise[distance < _SAME].sum()),
         )
 
-    def _project(self, features: Floats) -> tuple[Floats, Floats]:
-        distance = self._distances(features, self._features)
-        cross = self._prior_covariance(features, self._features, distance)
+    def _project(self, rows: _Rows) -> tuple[Floats, Floats]:
+        cross = rows.covariances(self._seen, rows.distances(self._seen))
         return cross @ self._coefficients, cross @ self._whiten.T
-
-    def _distances(self, left: Floats, right: Floats) -> Floats:
-        weight = self._weights.interaction
-        squared: Floats = left @ (right * (-2 * weight)).T
-        squared += (left**2 @ weight)[:, None]
-        squared += right**2 @ weight
-        return np.sqrt(np.abs(squared, out=squared), out=squared)
-
-    def _prior_covariance(self, left: Floats, right: Floats, distance: Floats) -> Floats:
-        weights = self._weights
-        covariance: Floats = np.exp(np.log(weights.amplitude) - distance)
-        covariance *= 1 + distance
-        covariance += left @ (right * weights.effect).T
-        covariance += 1  # the unknown level
-        covariance[distance < _SAME] += weights.nugget
-        return covariance
 
 
 def embed(similarity: Floats, width: int) -> Floats:
@@ -189,6 +207,10 @@ def matern(positions: Floats) -> Floats:
     distance = np.linalg.norm(positions[:, None] - positions, axis=-1)
     similarity: Floats = (1 + distance) * np.exp(-distance)
     return similarity
+
+
+def _deviation(variance: Floats) -> Floats:
+    return np.sqrt(np.maximum(variance, _JITTER**2))
 
 
 def _membership(labels: Sequence[int] | Sequence[str]) -> Floats:

@@ -25,7 +25,7 @@ Setting = tuple[int, ...]  # an option index for each member
 _FEATURE_BUDGET = 480
 _MODELLED_SETTINGS = 520
 _FITTED_SETTINGS = 170
-_FIT_STEPS = 6
+_FIT_STEPS = 3
 
 _ASSUMED_NOISE = 0.03  # until some setting has been measured twice
 _POOLED_FREEDOM = 3  # how many of a setting's own observations the group's noise counts for
@@ -110,6 +110,11 @@ class GroupModel:
         """The mean and the standard deviation of each setting's score."""
         mean, deviation = self._process.predict(self._features.of(settings))
         return self._scores(mean, settings), deviation * self.scale
+
+    def predict_seen(self) -> tuple[Floats, Floats]:
+        """What `predict` gives for `settings`, at almost no cost."""
+        mean, deviation = self._process.predict_seen()
+        return self._scores(mean, self.settings), deviation * self.scale
 
     def predict_jointly(self, settings: Indices) -> tuple[Floats, Floats]:
         """The mean of each setting's score, and the covariance between them."""

@@ -10,8 +10,6 @@ from gridwright.search.blas import one_thread
 from gridwright.search.gaussian_process import Floats, Indices
 from gridwright.search.group_model import GroupFeatures, GroupModel, Setting, Tally
 
-__all__ = ["JointSearch", "Setting"]
-
 _LEADERS = 24
 _CANDIDATES = 1000
 _SHORTLIST = 300
@@ -113,9 +111,11 @@ class JointSearch:
 
     def _leaders(self, model: GroupModel, count: int) -> Indices:
         """The best settings that hold no banned option, best first."""
-        settings = np.vstack([self._default, model.settings])
-        usable = [allowed[at] for allowed, at in zip(self._allowed, settings.T, strict=True)]
-        settings = _distinct(np.where(np.transpose(usable), settings, self._default))
+        seen = model.settings[_order(*model.predict_seen())]
+        usable = np.transpose([own[at] for own, at in zip(self._allowed, seen.T, strict=True)])
+        whole = usable.all(axis=1)
+        mended = np.where(usable, seen, self._default)[~whole]
+        settings = _distinct(np.vstack([self._default, seen[whole][:count], mended]))
         leaders = settings[_ranking(model, settings)[:count]]
         if len(self._allowed) == 1:
             return leaders
@@ -194,7 +194,10 @@ def _path(start: Indices, members: Indices, options: Indices) -> Indices:
 
 
 def _ranking(model: GroupModel, settings: Indices) -> Indices:
-    mean, deviation = model.predict(settings)
+    return _order(*model.predict(settings))
+
+
+def _order(mean: Floats, deviation: Floats) -> Indices:
     return np.argsort(mean + _CAUTION * deviation, kind="stable")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gridwright.search.gaussian_process import Floats
-from gridwright.search.joint import Setting
+from gridwright.search.group_model import Setting
 
 # Registers and shared memory often run out before threads do.
 _LEAST_FILL = 0.35

@@ -13,7 +13,7 @@ from gridwright.formats.result import KernelResult, Launch, Pair, Result, full_s
 from gridwright.formats.schedule import GridMode, Sizes
 from gridwright.running.folder import held
 from gridwright.running.replay import Replay
-from gridwright.search.joint import Setting
+from gridwright.search.group_model import Setting
 from gridwright.stats import ratio_estimate
 from gridwright.tuning.confirm import FEWEST_PAIRS, MOST_PAIRS, NO_CHANGE, UNCONFIRMED, Confirmation
 from gridwright.tuning.effort import Effort

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gridwright.formats.result import Launch, Tried
-from gridwright.search.joint import JointSearch, Setting
+from gridwright.search.group_model import Setting
+from gridwright.search.joint import JointSearch
 from gridwright.search.sharing import draw_sharing
 from gridwright.tuning.requests import OutOfTimeError
 

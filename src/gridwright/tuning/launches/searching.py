@@ -8,7 +8,7 @@ from gridwright.analysis.groups import find_groups
 from gridwright.analysis.intervals import union
 from gridwright.formats.result import Tried
 from gridwright.formats.schedule import Rule, Sizes
-from gridwright.search.joint import Setting
+from gridwright.search.group_model import Setting
 from gridwright.trace.model import UNKNOWN, Trace
 from gridwright.tuning.culprits import bisect
 from gridwright.tuning.journal import Trial
