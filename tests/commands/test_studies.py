@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gridwright.tuning.journal import Trial, read_journal
+
 ROOT = Path(__file__).parents[2]
 APP = """#!/bin/sh
 echo "using $1 streams"
@@ -160,7 +162,7 @@ def test_knobs_and_launch_sizes_are_tuned_in_one_study(gridwright, study, standi
     assert (result["speedup"] > 2.2, result["search_starts"] <= 6) == (True, True)
 
 
-def test_launch_sizes_are_confirmed_on_every_workload(gridwright, study, standin):
+def test_launch_sizes_are_confirmed_on_every_workload(gridwright, study, standin, tmp_path):
     path = study(f"""
         command = ["{standin.frames}", "30", "{{elements}}"]
         objective.pattern = 'ms per frame ([\\d.]+)'
@@ -170,3 +172,6 @@ def test_launch_sizes_are_confirmed_on_every_workload(gridwright, study, standin
     result = result_of(gridwright("tune", path, "--json", "--starts", 3, env=standin.env))
     for choice in (result, *result["workloads"].values()):
         assert (choice["verdict"], list(choice["launches"])) == ("faster", ["smooth"])
+    entries = read_journal(tmp_path / "gridwright-tuned/journal.jsonl")[1]
+    plain = [each for each in entries if isinstance(each, Trial) and each.purpose.note == "untuned"]
+    assert len(plain) == 3 * len(result["workloads"])

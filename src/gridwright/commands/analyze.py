@@ -10,6 +10,7 @@ import click
 from gridwright.analysis.results import Summary
 from gridwright.analysis.selection import Selection
 from gridwright.analysis.summary import summarize
+from gridwright.commands.options import json_option
 from gridwright.output.analysis_csv import COLUMNS, write_table
 from gridwright.output.analysis_sections import DEFAULT_TOP, summary_blocks
 from gridwright.output.json_object import print_json
@@ -40,7 +41,7 @@ def _phases(_context: click.Context, _option: click.Parameter, texts: list[str])
 
 @click.command("analyze")
 @click.argument("paths", metavar="FILE_OR_DIR...", nargs=-1, required=True, type=Path)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option(
     "--format",
     "form",

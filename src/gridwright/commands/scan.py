@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gridwright.commands.measuring import present, tell
-from gridwright.commands.options import Duration
+from gridwright.commands.options import budget_option, json_option
 from gridwright.commands.placing import placement_for, placement_options, resumable
 from gridwright.commands.studies import Preset, effort_for, overrides
 from gridwright.errors import GridwrightError
@@ -32,10 +32,10 @@ _DEFAULT_FOLDER = Path("gridwright-scan")
 @click.option("--runs", type=click.IntRange(2), default=USUAL_RUNS, metavar="N", help="Of a value.")
 @click.option("--preset", "presets", multiple=True, type=Preset(), help="Add a vendor's knobs.")
 @click.option("--mps", is_flag=True, help="Run copies under a private MPS daemon.")
-@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@budget_option
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="For the order of the runs.")
 @placement_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(
     path: Path, knob: str, output: Path | None, runs: int, mps: bool, as_json: bool, **options: Any
 ) -> None:

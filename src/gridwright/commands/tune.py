@@ -8,7 +8,14 @@ import click
 from msgspec.structs import replace
 
 from gridwright.commands.measuring import job_of
-from gridwright.commands.options import Duration, Pattern, Words
+from gridwright.commands.options import (
+    Duration,
+    Pattern,
+    Words,
+    budget_option,
+    json_option,
+    maximize_option,
+)
 from gridwright.commands.placing import placement_for, placement_options, resumable
 from gridwright.commands.studies import Preset, effort_for, names_a_study, study_for
 from gridwright.errors import GridwrightError
@@ -52,7 +59,7 @@ def _classes(
 @click.argument("program", metavar="STUDY.toml | -- PROGRAM...", nargs=-1, type=click.UNPROCESSED)
 @click.option("-o", "--output", type=Path, metavar="DIR", help="For the results; resumes there.")
 @click.option("--objective", type=Pattern(), help="The figure to improve.  [default: wall time]")
-@click.option("--maximize", is_flag=True, help="A higher objective is better.")
+@maximize_option
 @click.option("--check", type=Pattern(), help="The results that must not change.")
 @click.option("--check-file", multiple=True, metavar="FILE", help="A file that must not change.")
 @click.option("--fail-pattern", type=Pattern(), help="Output that means the result is wrong.")
@@ -76,7 +83,7 @@ def _classes(
 @click.option("--short", type=Words(), help="The same program on a quicker input, to screen with.")
 @click.option("--never-grow", is_flag=True, help="Give no launch more blocks or threads.")
 @click.option("--sanitize", is_flag=True, help="Also check the winner with compute-sanitizer.")
-@click.option("--budget", type=Duration(), help="For the whole command, as in 90s or 2h.")
+@budget_option
 @click.option("--timeout", type=Duration(), help="For one start.  [default: learnt]")
 @click.option("--starts", type=click.IntRange(1), metavar="N", help="Starts for the search.")
 @click.option("--preset", "presets", multiple=True, type=Preset(), help="Add a vendor's knobs.")
@@ -84,7 +91,7 @@ def _classes(
 @placement_options
 @click.option("--replay", type=Path, metavar="DIR", help="Search stored times, with no GPU.")
 @click.option("--frames", type=click.IntRange(1), metavar="N", help="That a replay may draw.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(program: tuple[str, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Find the launch sizes or knobs that make a whole program fastest, with its output unchanged.
 

@@ -43,7 +43,6 @@ class Costs(Struct, frozen=True, kw_only=True):
     objective: Objective
     device: Device | None = None
     baseline: float  # the objective, with nothing repeated
-    output_checked: bool = False
     kernels: tuple[KernelCost, ...]  # the costliest first, then those with no cost
     starts: int
     seconds: float

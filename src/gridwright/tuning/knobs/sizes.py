@@ -28,8 +28,9 @@ def tune_sizes(bed: Testbed, spec: LaunchSpec, row: Row, effort: Effort) -> dict
         job = bed.jobs.job(row.setting, workload)
         purpose = Purpose("baseline", workload=workload.name, knobs=row.setting)
         own = bed.jobs.launch_spec(spec, row.setting, workload)
+        untuned = [] if bed.study.changes(row.setting) else bed.untuned[workload.name]
         with suppress(OutOfTimeError):
-            found[workload.name] = tune_launches(trials, job, own, effort, purpose)
+            found[workload.name] = tune_launches(trials, job, own, effort, purpose, untuned)
     trials.reserve = later
     return found
 

@@ -85,9 +85,13 @@ def held(changes: Mapping[Unit, Sizes]) -> dict[Unit, Rule]:
     return {unit: Rule(unit.match, (sizes,)) for unit, sizes in changes.items()}
 
 
-def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | None) -> Subject:
+def meet_subject(
+    trials: Trials, job: Job, purpose: Purpose, timeout: float | None, untuned: Sequence[Trial] = ()
+) -> Subject:
     """Run the untuned program: alone, recorded, and recorded with marked zones."""
-    plain = [run_untuned(trials, replace(purpose, note="untuned"), Start(job, None, timeout))]
+    plain = [*untuned] or [
+        run_untuned(trials, replace(purpose, note="untuned"), Start(job, None, timeout))
+    ]
     tracing = Schedule(tracing=Tracing.KERNELS, launch_limit=_LAUNCH_LIMIT)
     limit = 2 * (timeout or 3 * plain[0].outcome.seconds) + 30
     recorded = run_untuned(trials, replace(purpose, note="recorded"), Start(job, tracing, limit))
@@ -96,7 +100,7 @@ def meet_subject(trials: Trials, job: Job, purpose: Purpose, timeout: float | No
 
     # One more start is certain to follow.
     affordable = trials.affordable(_MOST_BASELINE_RUNS * _STARTS_FOR_A_BASELINE_RUN + 1) - 1
-    for _ in range(1, affordable // _STARTS_FOR_A_BASELINE_RUN):
+    for _ in range(len(plain), affordable // _STARTS_FOR_A_BASELINE_RUN):
         plain.append(run_untuned(trials, plain[0].purpose, Start(job, None, timeout or limit)))
 
     # This check only judges the poison. The one that is kept learns from the marked run too.

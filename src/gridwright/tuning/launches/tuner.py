@@ -38,11 +38,20 @@ class Tuned:
 
 
 def tune_launches(
-    trials: Trials, job: Job, spec: LaunchSpec, effort: Effort, purpose: Purpose | None = None
+    trials: Trials,
+    job: Job,
+    spec: LaunchSpec,
+    effort: Effort,
+    purpose: Purpose | None = None,
+    untuned: Sequence[Trial] = (),
 ) -> Tuned:
-    """`purpose` names the workload and knobs, for the journal. `trials.reserve` is respected."""
+    """`trials.reserve` is respected.
+
+    `purpose` names the workload and knobs, for the journal. `untuned` are runs of this job that
+    were made already.
+    """
     first = len(trials.done)
-    subject = meet_subject(trials, job, purpose or Purpose("baseline"), effort.timeout)
+    subject = meet_subject(trials, job, purpose or Purpose("baseline"), effort.timeout, untuned)
     return _Tuner(subject, spec, effort).run(first)
 
 
