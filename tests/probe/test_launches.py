@@ -192,6 +192,11 @@ def test_one_size_holds_through_the_programs_own_graph_updates(paths, sizes, ran
     assert len(run.report.refusals) == (ran == 64)
 
 
+def test_a_plan_adds_no_call_to_the_programs_own_graph_update(paths):
+    run = paths("edit-graph", rule(block(32)), env={"STANDIN_SHOW_UPDATES": "1"})
+    assert run.lines.count("updated") == 2  # before the first launch, and the program's
+
+
 def test_a_node_that_was_left_out_comes_back_after_an_update(paths):
     assert paths("edit-graph", rule(Sizes(repeats=0))).lines == ["plain 10x1x1 64x1x1 3"] * 2
 

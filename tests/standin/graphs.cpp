@@ -1,5 +1,7 @@
 // The stand-in driver's stream capture and graphs. Nodes run in the order that they were added.
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <list>
 
@@ -159,6 +161,7 @@ Result cuGraphExecKernelNodeSetParams_v2(GraphExec exec, GraphNode handle,
   OpaqueGraphNode* node = instance_of(exec, handle);
   if (!node || check_shape(params->launch.function, params->launch.shape)) return kInvalidValue;
   node->set(*params);
+  if (getenv("STANDIN_SHOW_UPDATES")) std::puts("updated");
   return kSuccess;
 }
 

@@ -1,6 +1,7 @@
 """The decisions of a study and of a scan, on a simulated program."""
 
 import math
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -290,3 +291,15 @@ def test_a_scan_that_is_cut_off_says_so(folder):
 def test_the_starts_of_a_search_do_not_limit_a_scan(folder):
     found = scan(folder, SimulatedProgram(lambda a: 1), [1, 2, 3], starts=2)
     assert [len(point.runs) for point in found.points] == [5, 5, 5]
+
+
+def test_a_leader_that_fails_late_does_not_take_the_real_gains_with_it(folder):
+    knobs = {"a": [1, 2], "b": [1, 2], "c": [1, 2], "flaky": [0, 1]}
+    study = study_of(knobs, search={"strategy": "grid"})
+    for seed in range(20):
+        luck = random.Random(seed)
+
+        def seconds(a, b, c, flaky, luck=luck):
+            return Status.CRASHED if flaky and luck.random() < 0.1 else 1 / a / b / c
+
+        assert tune(SimulatedProgram(seconds, 0.03, seed=seed), study, folder)[0].speedup > 7

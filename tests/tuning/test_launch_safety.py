@@ -58,6 +58,30 @@ def partial_sums(memory_is_zero):
     )
 
 
+def thread_a_hit(hits, weight=1.0):
+    """A block an event. Only its table is staged in a loop, so small blocks still slow it."""
+    result = right_if(lambda g, b: g[0] == 100 and b[0] >= hits)
+
+    def time(grid, block):
+        return weight * (6e8 / block[0] + 4e3 * block[0])
+
+    return Kernel("hits", 100, 1024, result, time, static_shared=4096)
+
+
+def racing_warp(lucky):
+    """Added warps repeat its work. With luck, that race does no harm at a power of two."""
+
+    def sound(grid, block):
+        return grid[0] == 1 and (block[0] == 32 or (lucky and block[0].bit_count() == 1))
+
+    return Kernel("racing", 1, 32, right_if(sound), lambda g, b: 5e4 if b[0] == 32 else 4e4)
+
+
+def serial(lucky):
+    result = right_if(lambda g, b: g[0] == 1 and (lucky or b[0] == 1))
+    return Kernel("serial", 1, 1, result, lambda g, b: 5e4 if b[0] == 1 else 4e4)
+
+
 @pytest.mark.parametrize(
     ("make", "tuned_on", "used_on"),
     [
@@ -66,6 +90,10 @@ def partial_sums(memory_is_zero):
         (lambda batch: batch_of_images(batch, most=16), 1, 16),
         (compiled_in_block, 20, 5000),
         (partial_sums, True, False),
+        (thread_a_hit, 50, 700),
+        (lambda hits: thread_a_hit(hits, weight=0.001), 50, 700),
+        (racing_warp, True, False),
+        (serial, True, False),
     ],
 )
 def test_the_plan_is_right_on_another_input(tmp_path, make, tuned_on, used_on):

@@ -132,6 +132,7 @@ def test_a_reduction_keeps_a_power_of_two(tmp_path):
     tree = strided(
         "tree",
         result=only_if(lambda g, b: b[0].bit_count() == 1),
+        static_shared=4096,
         time=lambda g, b: (1e4 * RESIDENT / running(g, b)) * (0.5 if b[0] == 384 else 1),
     )
     kernels, _ = tuned_kernels(tmp_path, tree)
@@ -413,3 +414,8 @@ def test_grids_that_are_nearly_the_same_follow_the_data(tmp_path):
     kernels, tuned = tuned_kernels(tmp_path, varying)
     assert list(kernels) == ["varying"]
     assert [rule.grid for rule in tuned.rules] == [None]
+
+
+def test_a_single_thread_is_widened_where_more_share_its_work(tmp_path):
+    kernels, _ = tuned_kernels(tmp_path, per_event("events", 1, block=1))
+    assert kernels["events"].after.block >= 128

@@ -1,5 +1,6 @@
 """A tuning result in the terminal."""
 
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ from gridwright.output.text import duration
 
 _MOST_LINES = 6
 _MOST_NAMES = 12
+_MOST_REASONS = 10
+_TRIED = re.compile(r"^with .*? it\b")
 
 
 def show_result(out: Console, result: Result, folder: Path) -> None:
@@ -75,9 +78,11 @@ def check_lines(check: CheckSummary) -> list[str]:
     lines = [f"Checking {check.method}"]
     for label, texts in (("same", check.compared), ("ignored", check.ignored)):
         lead = f"  {label + ':':8}"
-        if len(texts) > _MOST_LINES:  # banners come first, and results last
+        shown = texts
+        if len(texts) > _MOST_LINES + 1:  # banners come first, and results last
             lines.append(f"{lead} {len(texts) - _MOST_LINES} lines listed in result.json, and")
-        lines += [f"{lead} {text}" for text in texts[-_MOST_LINES:] if text != check.method]
+            shown = texts[-_MOST_LINES:]
+        lines += [f"{lead} {text}" for text in shown if text != check.method]
     return lines
 
 
@@ -85,13 +90,24 @@ def _kernel_blocks(kernels: Sequence[KernelResult]) -> Iterator[Block]:
     if changed := [kernel for kernel in kernels if kernel.after]:
         sizes = Counter(kernel.group for kernel in kernels)
         yield from _changed_blocks(changed, {group for group in sizes if sizes[group] > 1})
+    if untouched := [kernel for kernel in kernels if not kernel.after]:
+        yield from _untouched_blocks(untouched)
+
+
+def _untouched_blocks(untouched: Sequence[KernelResult]) -> Iterator[Block]:
+    brief = len({kernel.reason for kernel in untouched}) > _MOST_REASONS
     reasons = defaultdict(list)
-    for kernel in kernels:
-        if not kernel.after:
-            reasons[kernel.reason].append(kernel.name)
-    if reasons:
-        yield Title("Untouched")
-        yield from (Item(f"{listed(names, _MOST_NAMES)}: {why}") for why, names in reasons.items())
+    for kernel in untouched:
+        reasons[_gist(kernel.reason) if brief else kernel.reason].append(kernel.name)
+    yield Title("Untouched")
+    yield from (Item(f"{listed(names, _MOST_NAMES)}: {why}") for why, names in reasons.items())
+    if brief:
+        yield "The report and result.json have each kernel's full reason."
+
+
+def _gist(reason: str) -> str:
+    """Without the size that was tried, and the details of what went wrong."""
+    return _TRIED.sub("with another size it", reason).partition(";")[0].partition(" (")[0]
 
 
 def _changed_blocks(changed: Sequence[KernelResult], crowded: set[int]) -> Iterator[Block]:

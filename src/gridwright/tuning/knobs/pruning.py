@@ -35,10 +35,14 @@ class Pruner:
         while options := self._plainer(kept, target, needed):
             first([(row, each) for row in options for each in target if not row.has_run(each)])
             for row in sorted(options, key=lambda row: row.cost(target)):
-                if self._is_as_good(row, leader, target, again):
+                as_good = self._is_as_good(row, leader, target, again)
+                if leader.cost(target) == math.inf:  # it has just failed, so anything would beat it
+                    return self.prune(target, first, again)
+                if as_good:
                     self._scores.prefer(kept := row, target)
                     break
                 needed.add(options[row])
+        return None
 
     def _plainer(self, row: Row, target: Target, needed: Collection[str] = ()) -> dict[Row, str]:
         """With one change fewer. Whether the last one is real is for the confirmation to say."""

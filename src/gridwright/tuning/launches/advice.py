@@ -41,7 +41,7 @@ def wall_time_advice(subject: Subject) -> str | None:
     printed = (source.text for source in recorded.evidence if source.is_whole_output)
     pattern = timing_pattern("\n".join(filter(None, printed)))
     remedy = (
-        f"To tune the program's own timing, add --objective {shlex.quote(pattern)}"
+        f"To tune a time that the program prints, try --objective {shlex.quote(pattern)}"
         if pattern
         else "Use a longer input, or name a time that the program prints with --objective"
     )

@@ -200,11 +200,31 @@ class Examination:
         if spare.get(0) is _Spare.IDLE:
             # Added threads would be idle too, so a pass would say nothing of a larger input.
             return freedom
+        if math.prod(unit.block) == 1:
+            return (yield from self._wider_than_one_thread(freedom))
         if (yield from self._has_blocks_to_spare(spare)):
             self._limit = _THREADS_TO_SPARE
-        else:
-            freedom = replace(freedom, smallest=self._shrunk(spare, _Spare.LOOPS))
+        elif (yield from self._passes_with_one_warp(small := self._shrunk(spare, _Spare.LOOPS))):
+            freedom = replace(freedom, smallest=small)
         return (yield from self._wider(freedom, Sizes, chance=0.9))
+
+    def _passes_with_one_warp(self, small: Dim) -> Asking[bool]:
+        """A kernel may loop over one thing, and so be slower, yet need a thread for each hit."""
+        own = self._unit.block
+        warp = shapes.small_block(small, math.prod(small), self._device.warp_size)
+        if small in (own, warp):
+            return True
+        slowdown = math.prod(own) / math.prod(warp)
+        return (yield from self._ask(Question(Test.SMALLER_BLOCK, Sizes(warp), slowdown))).passed
+
+    def _wider_than_one_thread(self, freedom: Freedom) -> Asking[Freedom]:
+        """Threads added to serial code race, and can pass by luck. They do not make it faster."""
+        if odd := self._odd_block(freedom):
+            answer = yield from self._ask(Question(Test.WIDER_BLOCK, Sizes(odd), chance=0.3))
+            if answer.passed and answer.slowdown <= 1 / MUCH_SLOWER:
+                return self._widened(freedom)
+        self._limit = "its blocks have one thread, and more do not share its work"
+        return freedom
 
     def _has_blocks_to_spare(self, spare: dict[int, _Spare]) -> Asking[bool]:
         """Tiny blocks also slow a thread an element under an oversized grid, which does not loop.
@@ -273,6 +293,8 @@ class Examination:
             answer = yield from self._ask(Question(Test.WIDER_BLOCK, sizes(odd), chance=chance))
             if answer.passed:
                 return self._widened(freedom)
+            if answer.failure and not self._unit.static_shared:
+                return freedom  # it has no reduction tree, so another width would pass by luck
         # A reduction tree needs a power of two. With waves of 64, there may be no other width.
         own = self._unit.block[0]
         width = own << max((self._room(freedom) // own).bit_length() - 1, 0)
