@@ -1,10 +1,12 @@
 """Hands tasks out to a pool's cards, and hands a task out again if its card fails."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from functools import partial
 
 from gridwright.running.pool import Card, CardError, Pool
+from gridwright.running.threads import in_thread
 
 
 def share_out(
@@ -35,13 +37,9 @@ def share_out(
 
     while waiting:
         first, *others = choose(pool.cards())[: len(waiting)]
-        # Not an executor, which would hold Ctrl-C back until every trial had ended.
-        threads = [threading.Thread(target=serve, args=[card], daemon=True) for card in others]
-        for thread in threads:
-            thread.start()
+        serving = [in_thread(partial(serve, card)) for card in others]
         serve(first)
-        for thread in threads:
-            thread.join()
+        wait(serving)
         while failures:
             card, error = failures.pop(0)
             if not isinstance(error, CardError):
