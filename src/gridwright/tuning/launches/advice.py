@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 
-from gridwright.analysis.intervals import union
 from gridwright.running.checking.timings import timing_pattern
 from gridwright.tuning.launches.subject import Subject
 
@@ -34,8 +33,7 @@ def wall_time_advice(subject: Subject) -> str | None:
     objective, recorded = subject.baseline.job.objective, subject.recorded.outcome
     if objective.pattern or objective.warm_up or not recorded.probe.complete:
         return None
-    kernels = subject.traces[0].kernels
-    share = union(kernels.start, kernels.end).length / 1e9 / min(subject.baseline.values)
+    share = subject.busy_ns / 1e9 / min(subject.baseline.values)
     if share >= _LEAST_BUSY_SHARE:
         return None
     printed = (source.text for source in recorded.evidence if source.is_whole_output)
@@ -51,9 +49,7 @@ def wall_time_advice(subject: Subject) -> str | None:
 
 def idle_advice(subject: Subject) -> str | None:
     """Why faster kernels may not have made a faster program."""
-    kernels = subject.traces[0].kernels
-    span = max(int(kernels.end.max() - kernels.start.min()), 1)
-    if (idle := 1 - union(kernels.start, kernels.end).length / span) < _MOSTLY:
+    if (idle := 1 - subject.busy_ns / subject.span_ns) < _MOSTLY:
         return None
     return (
         f"no kernel runs for {idle:.0%} of the time from the first to the last, so faster kernels "

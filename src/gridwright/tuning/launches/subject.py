@@ -3,9 +3,11 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
+from gridwright.analysis.intervals import union
 from gridwright.errors import GridwrightError
 from gridwright.formats.job import Job
 from gridwright.formats.schedule import Rule, Schedule, Sizes, Tracing
@@ -60,14 +62,24 @@ class Subject:
         start = self.baseline.start(schedule, extra_seconds / self._recorded_share)
         return self.trials.run(self.explain(stage, "", rules), start, self.baseline.check)
 
+    @cached_property
+    def span_ns(self) -> int:
+        """From the first kernel to the last, untuned."""
+        kernels = self.traces[0].kernels
+        return max(int(kernels.end.max() - kernels.start.min()), 1)
+
+    @cached_property
+    def busy_ns(self) -> int:
+        """The part of that in which some kernel runs."""
+        kernels = self.traces[0].kernels
+        return union(kernels.start, kernels.end).length
+
     @property
     def _recorded_share(self) -> float:
         """Of a start. Delays are reckoned from the recording, which the launch limit may cut."""
         if self.recorded.outcome.probe.complete:
             return 1.0
-        kernels = self.traces[0].kernels
-        span = max(int(kernels.end.max() - kernels.start.min()), 1) / 1e9
-        return min(max(span / self.seconds, _LEAST_RECORDED_SHARE), 1.0)
+        return min(max(self.span_ns / 1e9 / self.seconds, _LEAST_RECORDED_SHARE), 1.0)
 
     def explain(self, stage: str, note: str, rules: Mapping[Unit, Rule]) -> Purpose:
         launches = {
