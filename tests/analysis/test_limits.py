@@ -28,6 +28,8 @@ def repeating(*names, length=100, architecture="sm_90", **launch):
         ({}, {"throughput": 85, "memory": 0.1, "fp64": 0.85}, "arithmetic", "FP64 arithmetic at"),
         ({"registers": 232}, {"throughput": 90, "tensor": 0.9}, "arithmetic", "tensor cores at"),
         ({}, {"throughput": 5, "memory": 0.2}, "latency", "arithmetic at 5% of the peak"),
+        ({}, {"throughput": 3, "memory": 0.09, "tensor": 0.001}, "latency", "arithmetic at 3%"),
+        ({}, {"throughput": 3, "memory": 0.04, "dram": 0.001}, "latency", "memory system at 4%"),
         ({"blocks": 1}, {"throughput": 1, "memory": 0}, "latency", "1 block for 100 SMs"),
         ({"registers": 255}, {"throughput": 30, "memory": 0.3}, "occupancy", "255 registers"),
         ({"static_shared": 100_000}, {"throughput": 9, "memory": 0.3}, "occupancy", "allow 25%"),

@@ -63,15 +63,21 @@ def _is_short(limit: Limit) -> bool:
     return limit.mean_ns is not None and limit.mean_ns < _SHORT_NS
 
 
+def _as_busy_as(share: float) -> float:
+    """The least share that ties with it. Near 0, a fixed margin would let an idle unit tie."""
+    return max(share - _TIE, share / 2)
+
+
 def _throughput(limit: Limit, bound: Bound | None, terms: Terms) -> Iterator[str]:
     uses = []
     if (compute := limit.compute) is not None:
         units = {"FP64 arithmetic": limit.fp64, f"the {terms.tensor_cores}": limit.tensor}
-        busiest = (name for name, share in units.items() if share and share >= compute - _TIE)
+        least = _as_busy_as(compute)
+        busiest = (name for name, share in units.items() if share and share >= least)
         plain = "the busiest unit" if bound == "arithmetic" else "arithmetic"
         uses.append((next(busiest, plain), compute))
     if (memory := limit.memory) is not None:
-        is_dram = limit.dram is not None and limit.dram >= memory - _TIE
+        is_dram = limit.dram is not None and limit.dram >= _as_busy_as(memory)
         uses.append(("DRAM" if is_dram else "the memory system", memory))
     if bound == "memory":
         uses.reverse()
