@@ -102,6 +102,7 @@ class SimulatedGpu(Runner):
     noise: float = 0.01
     seconds_a_ns: float = 1e-8  # stretches the virtual clock
     start_up: float = 0.5
+    stopping: float = 0.0  # seconds to end a run that is out of time
     zones_work: bool = True
     zones_fail_from: float = math.inf  # the first start whose zones go unchecked
     flakiness: float = 0.0  # the chance that a start with rules crashes for no reason
@@ -140,7 +141,7 @@ class SimulatedGpu(Runner):
             zones_unchecked=int(schedule.guard and not zones_work),
         )
         if "hang" in seen or seconds > (start.timeout or math.inf):
-            self.now += start.timeout
+            self.now += start.timeout + self.stopping
             return RunOutcome(Status.TIMED_OUT, start.timeout, probe=probe)
         self.now += seconds
         if "crash" in seen or probe.overruns:

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 from simulated_gpu import DEVICE, Kernel, per_element, tune
 from simulated_replay import ReplayingGpu, write_ptx
+from tuning.toy_optimization import Gear, Gears
 
 from gridwright.formats.c_header import c_header
 from gridwright.formats.job import LaunchSpec
@@ -15,9 +16,11 @@ from gridwright.formats.schedule import Schedule
 from gridwright.formats.shell import shell_script
 from gridwright.formats.variant import RewriteRecipe
 from gridwright.optimizations.early_launch.change import EarlyLaunch
+from gridwright.optimizations.launch_sizes.optimization import LaunchSizes
 from gridwright.optimizations.registry import load
 from gridwright.running.evidence import CheckedOutput
 from gridwright.tuning.change import RunSetup, SiteSteps, Step
+from gridwright.tuning.optimization import Proposal
 from gridwright.tuning.trials.journal import Stage
 
 ON_KERNELS = load(["launch-sizes", "recompile", "early-launch"])
@@ -255,3 +258,20 @@ def test_a_capture_that_moves_a_noisy_figure_is_still_replayed(tmp_path):
     gpu = HeldUp({"main": [Kernel("noisy", 16, 128, scatter=0.01)]})
     found, _ = tune(gpu, tmp_path)
     assert (found.choice.verdict, bool(gpu.replayed)) == ("faster", True)
+
+
+@pytest.mark.parametrize("budget", [28, 30])
+def test_nominees_are_searched_although_screening_ran_out_of_time(tmp_path, budget):
+    class SlightGears(Gears):
+        def propose(self):
+            return [Proposal(Gear.kind, 0.01, changes=(Gear(n),)) for n in range(1, 5)]
+
+    rigids = [rigid(f"k{n}") for n in range(16)]
+    strided = Kernel("strided", 16, 128, time=lambda g, b: 3e10 / g[0] / b[0])
+    unreplayable = tuple(each.name for each in rigids)
+    gpu = gpu_with(
+        tmp_path, strided, *rigids, unreplayable=unreplayable, seconds_a_ns=5e-10, stopping=0.05
+    )
+    trials = tune(gpu, tmp_path, optimizations=[LaunchSizes, SlightGears], budget=budget)[1]
+    first = next(trial.label for trial in trials.done if trial.label.stage is Stage.SEARCH)
+    assert not any("gear" in change for change in first.changes)

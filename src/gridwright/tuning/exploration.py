@@ -20,6 +20,9 @@ from gridwright.verification.verifiers import NO_RESULTS
 
 _PLENTY = 1000  # runs
 _SHARE_FOR_SEARCHING = 0.25  # of the kernels' time; screening gets the rest
+_OVERSHOOT = (
+    0.25  # of a run: screening that is stopped ends late, which would cost the search a run
+)
 _LEAST_SHARE, _MOST_SHARE = 0.2, 0.5  # of the time, kept for the side with the smaller bound
 _RUNS_A_PROPOSAL = 2
 _KEPT_A_PROPOSAL = 4  # of `--starts`: it is tried alone, and beside the rest
@@ -138,7 +141,7 @@ class Explorer:
     def _tune_kernels(self, budget: Budget) -> None:
         cost, search = self.program.run_cost, self.in_run
         rounds = budget.share(_SHARE_FOR_SEARCHING).runs(cost, self._options.runs or USUAL_ROUNDS)
-        for_searching = min(max(rounds, 1) * cost, budget.left / 2)
+        for_searching = min((max(rounds, 1) + _OVERSHOOT) * cost, budget.left / 2)
         on_kernels = [proposal for proposal in self.proposals if proposal.site]
         for proposal, screened in self._screen(on_kernels, budget.keeping(for_searching)).items():
             if proposal.site and screened.changes:
