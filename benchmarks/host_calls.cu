@@ -1,6 +1,6 @@
 // Times copies, allocations and loops of launches. Prints a line for each: its name, then a figure.
 //
-//   ./host_calls copies|allocations|launches...
+//   ./host_calls copies|results|allocations|launches...
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -13,6 +13,8 @@
 __global__ void step_a(int* words, int turn) { words[threadIdx.x] += turn; }
 __global__ void step_b(int* words, int turn) { words[threadIdx.x] ^= turn; }
 __global__ void raise_flag(volatile int* flag, int turn) { *flag = turn; }
+
+__global__ void sweep(int* words) { ++words[blockIdx.x * blockDim.x + threadIdx.x]; }
 
 template <class Work>
 double seconds_of(Work work) {
@@ -50,6 +52,24 @@ void copies() {
       const char* kind = host == pinned ? "pinned" : "pageable";
       std::printf("%s, %zu MiB in, GB/s: %.1f\n", kind, mebibytes, bytes / in * 1e-9);
       std::printf("%s, %zu MiB out, GB/s: %.1f\n", kind, mebibytes, bytes / out * 1e-9);
+    }
+  }
+}
+
+void results() {
+  int *words, *pinned, pageable;
+  cudaMalloc(&words, 16 << 20);
+  cudaMallocHost(&pinned, sizeof *pinned);
+  for (const int blocks : {1, 16 << 10}) {
+    for (int* host : {&pageable, pinned}) {
+      const double seconds = median_seconds(5, [&] {
+        for (int turn = 0; turn < 200; ++turn) {
+          sweep<<<blocks, 256>>>(words);
+          cudaMemcpy(host, words, sizeof *host, cudaMemcpyDeviceToHost);
+        }
+      });
+      const char* kind = host == pinned ? "pinned" : "pageable";
+      std::printf("%d blocks and a %s result, us: %.1f\n", blocks, kind, seconds / 200 * 1e6);
     }
   }
 }
@@ -119,6 +139,7 @@ void launches() {
 int main(int count, char** parts) {
   for (int index = 1; index < count; ++index) {
     if (!std::strcmp(parts[index], "copies")) copies();
+    if (!std::strcmp(parts[index], "results")) results();
     if (!std::strcmp(parts[index], "allocations")) allocations();
     if (!std::strcmp(parts[index], "launches")) launches();
   }

@@ -30,11 +30,15 @@ def main():
     options = begin(__doc__, rounds=5)
     program = build("benchmarks/host_calls.cu", options.keep)
     clients = run([program, "allocations"], Schedule(tracing=Tracing.FULL))[1].driver_clients
-    tuned = Schedule(staging=Staging(), cache_bytes=64 << 20, batching=Batching(clients))
+    tuned = Schedule(
+        staging=Staging(), cache_bytes=64 << 20, batching=Batching(clients), small_copies=True
+    )
     samples = defaultdict(lambda: ([], []))
     for _ in range(options.rounds):
         for side, schedule in enumerate([None, tuned]):
-            figures, report = run([program, "launches", "allocations", "copies"], schedule)
+            figures, report = run(
+                [program, "launches", "results", "allocations", "copies"], schedule
+            )
             if report.warnings:
                 raise SystemExit(report.warnings[0])
             for name, value in figures.items():

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/threads.h"
+#include "passes/small_copies/kernel.h"
 
 namespace gridwright::cuda {
 namespace {
@@ -227,6 +228,7 @@ bool Tracer::ended(const Work& work) {
 }
 
 void Tracer::read_kernel(const cupti::KernelRecord& record) {
+  if (record.symbol && record.symbol == std::string_view(kCopyKernel)) return;  // the probe's own
   ++kernels_;
   const Work work{record.start, record.end, record.device, record.stream, record.correlation};
   if (!ended(work)) return;

@@ -51,7 +51,7 @@ def results(run):
 def test_random_work_of_several_threads_keeps_its_results(host, batching, seed):
     steps = f"random {seed} {2 * seed} {120 // seed}"
     plain = host(steps, hash_copies=True)
-    everything = STAGING | CACHE | batching
+    everything = STAGING | CACHE | batching | {"small_copies": bool(batching)}
     for options in [STAGING, CACHE, batching, everything | {"guard": True, "hash_copies": True}]:
         run = host(steps, **options)
         assert run.lines == plain.lines
@@ -96,6 +96,42 @@ def test_staging_steps_aside_without_pinned_memory(host):
     assert results(run) == results(host("copies"))
     assert run.report.counters["staged copies"] == 0
     assert "no pinned memory" in run.report.warnings[0]
+
+
+# Small copies
+
+
+@pytest.mark.parametrize(
+    ("steps", "made"),
+    [
+        ("converge", 400),
+        ("small-results", 7 * 4 * 4 * 2 * 3),  # sizes, two offsets, kinds of target, calls
+        ("unsuited-results", 0),
+        ("result-of-a-fault", 0),  # the stand-in refuses the kernel, as it has the error at once
+        ("converge reset converge", 800),
+    ],
+)
+def test_a_kernel_makes_the_small_copies_that_follow_a_launch(host, batching, steps, made):
+    plain = host(steps, hash_copies=True)
+    for more in ({}, batching):
+        tuned = host(steps, small_copies=True, hash_copies=True, **more)
+        assert results(tuned) == results(plain) and not tuned.report.warnings
+        assert tuned.report.copy_hashes == plain.report.copy_hashes
+        assert tuned.report.counters["small copies"] == made
+
+
+def test_the_kernel_that_copies_is_not_traced(host):
+    run = host("converge", small_copies=True, tracing=Tracing.FULL)
+    assert (len(run.trace.kernels), run.report.bypassing) == (400, 0)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "driver", "cause"), [("cuda", "no-pinned", "no pinned"), ("hip", "", "only CUDA")]
+)
+def test_small_copies_are_left_to_a_driver_that_cannot(host, driver, cause):
+    run = host("converge", env={"STANDIN_DRIVER": driver}, small_copies=True)
+    assert results(run) == results(host("converge"))
+    assert cause in run.report.warnings[0]
 
 
 # Cached allocations

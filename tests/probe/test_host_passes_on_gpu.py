@@ -29,7 +29,7 @@ def built(tmp_path_factory, standin):
     architecture = f"-arch={visible_devices()[0].architecture}"
     # The stand-in only serves the linker. The loader finds the real driver.
     random = ["c++", "-std=c++17", "-O1", "-DREAL_GPU", f"-I{ROOT / 'probe'}", f"-I{STANDIN}"]
-    random += [STANDIN / f"host/{name}.cpp" for name in ("main", "random", "steps")]
+    random += [STANDIN / f"host/{name}.cpp" for name in ("main", "random", "results", "steps")]
     random += [standin.folder / "libcuda.so.1", "-pthread", "-ldl"]
     hazards = ["nvcc", architecture, ROOT / "examples/host_hazards.cu", "-ldl"]
     builds = [
@@ -52,7 +52,7 @@ def compare(start, built, standin, monkeypatch):
         assert plain.report.bypassing == 0
         batching = Batching(plain.report.driver_clients)
         passes = {"staging": Staging(), "cache_bytes": 256 << 20, "batching": batching}
-        passes["compress"] = can_compress()
+        passes |= {"small_copies": True, "compress": can_compress()}
         tuned = start(command, *rules, **passes, **VERIFYING)
         report = tuned.report
         assert report.counters["staged copies"] and report.counters["reused allocations"]
@@ -65,6 +65,14 @@ def compare(start, built, standin, monkeypatch):
 def test_random_work_of_several_threads_keeps_its_results(compare):
     plain, tuned = compare("host random 3 4 80")
     assert tuned.lines == plain.lines
+
+
+def test_small_copies_are_as_the_drivers(start, built, standin, monkeypatch):
+    monkeypatch.setenv("GRIDWRIGHT_PROBE", str(standin.probe))
+    command = [built / "host", "small-results", "unsuited-results", "result-of-a-fault"]
+    tuned = start(command, small_copies=True)
+    assert tuned.lines == start(command).lines
+    assert tuned.report.counters["small copies"] > 500 and not tuned.report.warnings
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 64 << 20])

@@ -71,7 +71,7 @@ foreach(program core_checks fuzz_schedule)
   target_link_libraries(${program} PRIVATE gridwright_core)
 endforeach()
 
-set(HOST_SOURCES host/main.cpp host/random.cpp host/steps.cpp)
+set(HOST_SOURCES host/main.cpp host/random.cpp host/results.cpp host/steps.cpp)
 add_executable(host ${HOST_SOURCES})
 target_link_libraries(host PRIVATE cuda ${CMAKE_DL_LIBS} pthread)
 add_executable(host_hip ${HOST_SOURCES})

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "passes/small_copies/kernel.h"
 #include "state.h"
 
 namespace gridwright {
@@ -24,6 +25,15 @@ namespace {
 
 std::array<OpaqueModule, 64> modules;  // the first free one is taken, so handles do get reused
 auto& compilable = *new std::map<std::string, const Image*>;
+
+double run_copy_kernel(const void* argument, const Shape&) {
+  const auto [to, from, bytes] = *static_cast<const CopyKernelArguments*>(argument);
+  std::memcpy((void*)to, (void*)from, bytes);
+  return 1;
+}
+
+const KernelCode kCopyCode{kCopyKernel, run_copy_kernel, 1024, 0, 0, {{{0, 8}, {8, 8}, {16, 8}}}};
+const Image kCopyImage{"copy", &kCopyCode, 1};
 
 // Never at an address that they had before.
 void place_variables(OpaqueModule& module) {
@@ -101,9 +111,13 @@ Result cuModuleLoadData(Module* module, const void* image) {
   return load(module, image, current_context(), false);
 }
 
-// It takes only the text of an image that `standin_can_compile` was given, or that a library has.
+// It takes only the probe's copy kernel, and the text of an image that `standin_can_compile` was
+// given or that a library has.
 Result cuModuleLoadDataEx(Module* module, const void* text, unsigned count, int* options,
                           void** values) {
+  if (std::strstr(static_cast<const char*>(text), kCopyKernel)) {
+    return load(module, &kCopyImage, current_context(), true);
+  }
   const auto image = compilable.find(static_cast<const char*>(text));
   if (getenv("STANDIN_SHOW_LOADS")) std::printf("loading %s\n", static_cast<const char*>(text));
   if (image != compilable.end()) return load(module, image->second, current_context(), true);

@@ -80,7 +80,8 @@ Result copy(const char* name, Pointer to, Pointer from, size_t bytes, Stream str
   late_copies.push_back([=] { std::memcpy((void*)to, (void*)from, bytes); });
   if (waits || !work.pinned) make_late_copies();
   const bool pageable = !work.pinned && work.kind != Activity::copy_on_device;
-  enqueue(work, stream, 1 + bytes * (pageable ? 1e-4 : 2e-5));
+  const double handover = driver_acts("slow-copies") ? 8 : 0;
+  enqueue(work, stream, 1 + handover + bytes * (pageable ? 1e-4 : 2e-5));
   return waits || pageable ? wait_for(stream_of(stream)) : kSuccess;
 }
 

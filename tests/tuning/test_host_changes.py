@@ -12,7 +12,7 @@ from gridwright.optimizations.runtime_settings.optimization import may_last
 from gridwright.running.outcome import RunOutcome, Status
 from gridwright.trace.model import Allocations, CallKind, Calls, MemoryKind
 
-HOST_KINDS = "staged-copies,cached-allocations,batched-launches,runtime-settings"
+HOST_KINDS = "staged-copies,small-copies,cached-allocations,batched-launches,runtime-settings"
 TIME = "--objective", r"time ([\d.]+) ms"
 SLOW_ALLOCATIONS = {"STANDIN_DRIVER": "slow-allocations"}
 SLOW_LAUNCHES = {"STANDIN_DRIVER": "slow-launches"}
@@ -88,6 +88,16 @@ def test_copies_are_compared_behind_a_banner(tune, standin, tmp_path, salted, ve
 def test_nothing_is_tried_where_nothing_can_pay(tune, standin):
     result = tune(standin, "small-copies")
     assert (result["verdict"], result["search_starts"], result["complete"]) == ("no-gain", 0, True)
+
+
+def test_small_copies_are_kept_where_they_gain(tune, gridwright, standin):
+    slow = {"STANDIN_DRIVER": "slow-copies"}
+    result = tune(standin, "converge", env=slow)
+    assert (result["verdict"], kinds(result)) == ("faster", ["small-copies"])
+    command = "run", "--plan", "out/plan.json", "--", standin.host, "converge"
+    done = gridwright(*command, env=standin.env | slow)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert float(done.stdout.split()[1]) < 0.8 * result["pairs"][0]["before"]
 
 
 def test_batching_is_tried_where_launches_leave_gaps(tune, standin, tmp_path):

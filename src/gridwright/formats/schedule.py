@@ -124,6 +124,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     batching: Batching | None = None
     hash_copies: bool = False  # report hashes of what is copied from the GPU
     compress: bool = False  # make large device allocations compressible
+    small_copies: bool = False  # have a kernel make small copies to the host
 
 
 # Enough to tune by, and it keeps a long program's recordings to tens of megabytes each.
@@ -173,6 +174,8 @@ def _pass_lines(schedule: Schedule) -> Iterator[str]:
         yield f"cached-allocations {_count(schedule.cache_bytes, 'the bytes of the cache')}"
     if schedule.batching:
         yield f"batched-launches {_list([_text(name) for name in schedule.batching.clients])}"
+    if schedule.small_copies:
+        yield "small-copies"
     if schedule.compress:
         yield f"compressible-memory {_list([_text(name) for name in SHARE_MEMORY])}"
     if schedule.hash_copies:

@@ -35,6 +35,7 @@ OPTIMIZATIONS = {
     "early-launch": _in_folder("early_launch", "EarlyLaunch", "EarlyLaunching", kernels=True),
     "block-order": _in_folder("block_order", "AlternateOrder", "BlockOrdering", kernels=True),
     "staged-copies": _in_folder("staged_copies", "StageCopies", "CopyStaging"),
+    "small-copies": _in_folder("small_copies", "CopyByKernel", "SmallCopies"),
     "cached-allocations": _in_folder("cached_allocations", "CacheAllocations", "AllocationCaching"),
     "batched-launches": _in_folder("batched_launches", "BatchLaunches", "LaunchBatching"),
     "compressible-memory": _in_folder("compressible_memory", "CompressMemory", "MemoryCompression"),

@@ -79,6 +79,26 @@ inline Result launch(int which, Mix mix, Stream stream, unsigned grid = 1, unsig
                              nullptr);
 }
 
+inline Pointer allocated(size_t bytes) {
+  Pointer address;
+  MUST(gpu::cuMemAlloc_v2(&address, bytes));
+  return address;
+}
+
+template <class Work>
+void timed(Work work) {
+  const uint64_t start = nanoseconds();
+  work();
+  MUST(gpu::cuCtxSynchronize());
+  std::printf("time %.3f ms\n", (nanoseconds() - start) * 1e-6);
+}
+
+// Steps from results.cpp.
+void converge();
+void copy_small_results();
+void copy_unsuited_results();
+void copy_result_of_a_fault();
+
 // False if there is no step of that name.
 bool take_step(const char* name);
 void run_random(unsigned seed, int threads, int steps);

@@ -17,12 +17,11 @@ namespace host {
 namespace {
 
 constexpr size_t kMiB = 1 << 20;
-
-Pointer allocated(size_t bytes) {
-  Pointer address;
-  MUST(gpu::cuMemAlloc_v2(&address, bytes));
-  return address;
-}
+#ifdef REAL_GPU
+constexpr int kRacingTurns = 500;  // each takes about a millisecond there
+#elif !defined(HIP)
+constexpr int kRacingTurns = 5000;
+#endif
 
 // A word of mapped memory that kernels change, and what it will hold once they have run.
 class Word {
@@ -70,14 +69,6 @@ class Word {
   uint32_t* word_;
 };
 
-template <class Work>
-void timed(Work work) {
-  const uint64_t start = nanoseconds();
-  work();
-  MUST(gpu::cuCtxSynchronize());
-  std::printf("time %.3f ms\n", (nanoseconds() - start) * 1e-6);
-}
-
 void round_trip(size_t bytes, int times, bool prints) {
   std::vector<uint32_t> words(bytes / 4);
   std::iota(words.begin(), words.end(), 0);
@@ -116,6 +107,10 @@ const std::map<std::string, void (*)()> kSteps{
     {"copies", [] { round_trip(4 * kMiB, 3, true); }},
     {"silent-copies", [] { round_trip(4 * kMiB, 3, false); }},
     {"small-copies", [] { round_trip(4096, 3, true); }},
+    {"converge", converge},
+    {"small-results", copy_small_results},
+    {"unsuited-results", copy_unsuited_results},
+    {"result-of-a-fault", copy_result_of_a_fault},
     {"churn",
      [] {
        const Pointer kept = allocated(256);
@@ -141,10 +136,13 @@ const std::map<std::string, void (*)()> kSteps{
     // Memory
     {"free-memory",
      [] {
-       size_t before, after, total;
-       MUST(gpu::cuMemGetInfo_v2(&before, &total));
-       MUST(gpu::cuMemFree_v2(allocated(8 * kMiB)));
-       MUST(gpu::cuMemGetInfo_v2(&after, &total));
+       // Another process on a real GPU moves the figure too. A new size misses any cache.
+       size_t before = 0, after = 1, total;
+       for (size_t size = 8; size < 16 && before != after; size += 2) {
+         MUST(gpu::cuMemGetInfo_v2(&before, &total));
+         MUST(gpu::cuMemFree_v2(allocated(size * kMiB)));
+         MUST(gpu::cuMemGetInfo_v2(&after, &total));
+       }
        std::printf("free-memory %s\n", before == after ? "right" : "WRONG");
      }},
     {"larger",
@@ -322,7 +320,7 @@ const std::map<std::string, void (*)()> kSteps{
        for (int count = 0; count < 4; ++count) {
          threads.emplace_back([&] {
            enter_thread();
-           for (int turn = 0; turn < 5000; ++turn) {
+           for (int turn = 0; turn < kRacingTurns; ++turn) {
              Pointer address;
              refused += gpu::cuMemAlloc_v2(&address, 4 * kMiB) || gpu::cuMemFree_v2(address);
            }

@@ -1,0 +1,1 @@
+"""Has a kernel make small copies to the host, in place of the copy engine."""
