@@ -27,7 +27,7 @@ def tune(gridwright, tmp_path):
             "tune", "-o", "out", "--only", only, *objective, "--json", *command, env=env
         )
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
+        return json.loads(done.stdout) | {"log": done.stderr}
 
     return run
 
@@ -81,6 +81,7 @@ def test_copies_are_compared_behind_a_banner(tune, standin, tmp_path, salted, ve
     result = tune(standin, "silent-copies", program=script)
     assert result["verdict"] == verdict
     assert any("hashes of 3 of its copies" in each for each in result["check"]["also"]) == hashed
+    assert ("also vary without the changes" in result["log"]) == ("turn" in salted)
     refusals = [each["reason"] for each in result["rejected"]]
     assert any("from the GPU differ" in each for each in refusals) == (verdict == "no-gain")
 

@@ -53,5 +53,7 @@ def compare_copies(
     if check.difference(failed.outcome.probe):  # those copies may vary by themselves
         check = learn(_RUNS_IN_DOUBT)
         if check is None or not check.difference(failed.outcome.probe):
+            if all(trial.outcome.ok for trial in references):
+                program.trials.listener.tell("Those copies also vary without the changes")
             return check
     return bisect(suspects, failed, fails)
