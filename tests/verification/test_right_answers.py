@@ -194,3 +194,23 @@ def test_a_gpu_benchmark_needs_no_further_runs(runs, seed=0):
     assert tuning.check.judge(*tuning.run(32)).difference is None
     assert not tuning.check.own_doubts().in_doubt
     assert tuning.check.difference(tuning.run(32, slowed=50)[0]) is None
+
+
+def timers(run, count, last):
+    labels = ["Setup", "Allocate", "Generate", "Copy", "Solve"][:count]
+    rows = [f"{label:9}: {run.about(0.003):.6f} sec" for label in labels]
+    return "\n".join([*rows, f"Seed     : {last} sec"])
+
+
+@pytest.mark.parametrize(
+    ("count", "usual", "tuned", "passes"),
+    [
+        (5, "0.000002", "0.000003", True),
+        (2, "0.000002", "0.000003", False),  # too few to be a table of timers
+        (5, "0.004000", "0.009000", False),  # a measured time of so many digits would have varied
+        (5, "0.0002", "0.0009", False),  # another statement prints it
+    ],
+)
+def test_the_shortest_of_a_table_of_timers_may_round_otherwise(count, usual, tuned, passes):
+    tuning = Tuning(lambda run: timers(run, count, run.pick(usual, tuned)))
+    assert (tuning.objection() is None) == passes

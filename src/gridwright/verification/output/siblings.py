@@ -18,6 +18,7 @@ from gridwright.verification.output.lines import MARK
 _MOST_TICKS = 100  # a measured time of more would have varied
 _MOST_TIMES = 20  # the last ones, where a summary stands
 _FEWEST_REPETITIONS, _SAME_TIME = 4, 0.01
+_FEWEST_TIMERS, _COARSEST_STEP = 4, 5e-4  # no result is printed as 0.0002
 _DIGITS = re.compile(r"\d+(?:\.(\d+))?")
 
 
@@ -31,11 +32,24 @@ def share_evidence(everything: Sequence[AlikeLines]) -> None:
     for columns in groups.values():
         _spread_over(columns)
     once = [[own for own in lines.special_columns if len(own.texts) == 1] for lines in everything]
+    _find_short_timers([own for line in once for own in line if own.cues[0] == Cue.TIME])
     varying = [own for line in once for own in line if own.jitters[0] > LEAST_JITTER]
     times = [column for column in varying if column.measured[0]][-_MOST_TIMES:]
     for line in once:
         _find_repetitions([column for column in line if column.cues[0] != Cue.RESULT], times)
     _find_multiples([own for own in varying if own.noisy[0] and own.cues[0] != Cue.RESULT], times)
+
+
+def _find_short_timers(times: Sequence[FieldColumn]) -> None:
+    """In a table of timers, each with its own label, the shortest have only their last digit."""
+    tables: dict[str, list[FieldColumn]] = defaultdict(list)
+    for column in times:
+        tables[_form(column.texts[0])].append(column)
+    for table in tables.values():
+        shown = sum(bool(column.measured[0]) for column in table)
+        for column in table if shown >= max(_FEWEST_TIMERS, len(table) / 2) else ():
+            one_digit = (column.centres >= 0) & (column.centres < 10 * column.steps)
+            column.ignore(one_digit & (column.steps < _COARSEST_STEP), Reason.SIBLING)
 
 
 def _find_repetitions(line: Sequence[FieldColumn], times: Sequence[FieldColumn]) -> None:
@@ -60,10 +74,15 @@ def _find_multiples(unnamed: Sequence[FieldColumn], times: Sequence[FieldColumn]
             unnamed[at].ignore(unnamed[at].varied, Reason.MULTIPLE)
 
 
+def _form(field: str) -> str:
+    """Its decimals and its unit."""
+    return _DIGITS.sub(lambda number: "0" * len(number[1] or ""), field)
+
+
 def _statement(shape: str, at: int, field: str) -> Hashable:
     """What lines that differ in a name have in common. None if the name is the value's label."""
     words = shape.split(MARK)
-    form = _DIGITS.sub(lambda number: "0" * len(number[1] or ""), field)
+    form = _form(field)
     before, after = words[at], words[at + 1]
     start = words[0].partition(" ")[0] if words[0][:1].isalpha() else words[0][:1]
     if before[-1:] + after[:1] in ("()", "[]"):
