@@ -275,3 +275,18 @@ def test_nominees_are_searched_although_screening_ran_out_of_time(tmp_path, budg
     trials = tune(gpu, tmp_path, optimizations=[LaunchSizes, SlightGears], budget=budget)[1]
     first = next(trial.label for trial in trials.done if trial.label.stage is Stage.SEARCH)
     assert not any("gear" in change for change in first.changes)
+
+
+@pytest.mark.parametrize(
+    ("budget", "each_ns", "first"),
+    [(30, 1e5, Stage.SEARCH), (30, 2e7, Stage.SCREEN), (300, 1e5, Stage.SCREEN)],
+)
+def test_a_short_budget_goes_to_the_nominees_before_a_minor_kernel_gets_runs(
+    tmp_path, budget, each_ns, first
+):
+    strided = Kernel("strided", 16, 128, time=lambda g, b: 4e9 / g[0] / b[0])
+    textured = Kernel("textured", 16, 128, time=lambda g, b: each_ns)
+    gpu = gpu_with(tmp_path, strided, textured, unreplayable=("textured",), seconds_a_ns=1e-9)
+    stages = [trial.label.stage for trial in tune(gpu, tmp_path, budget=budget)[1].done]
+    assert stages[stages.index(Stage.CAPTURE) + 1] is first
+    assert Stage.SCREEN in stages

@@ -18,13 +18,14 @@ from gridwright.tuning.verify import Changes, Gate
 from gridwright.tuning.whole_runs import WholeRunSearch
 from gridwright.verification.verifiers import NO_RESULTS
 
-_PLENTY = 1000  # runs
+_PLENTY, _ENOUGH_RUNS = 1000, 30
 _SHARE_FOR_SEARCHING = 0.25  # of the kernels' time; screening gets the rest
 _OVERSHOOT = (
     0.25  # of a run: screening that is stopped ends late, which would cost the search a run
 )
 _LEAST_SHARE, _MOST_SHARE = 0.2, 0.5  # of the time, kept for the side with the smaller bound
 _RUNS_A_PROPOSAL = 2
+_LARGE_GAIN = 1.3
 _KEPT_A_PROPOSAL = 4  # of `--starts`: it is tried alone, and beside the rest
 _TWO_ROUNDS = 2  # one to look around, and one to choose among the leaders
 _FINALISTS, _RUNOFF_RUNS = 4, 12
@@ -66,25 +67,26 @@ class Explorer:
 
     def explore(self, budget: Budget) -> None:
         pending = self.unfinished()
-        on_kernels = sum(proposal.bound for proposal in pending if proposal.site)
+        on_kernels = _bound_of_sites(pending)
         elsewhere = [proposal for proposal in pending if not proposal.site]
         on_the_rest = sum(proposal.bound for proposal in elsewhere)
         smaller = min(on_kernels, on_the_rest) / max(on_kernels + on_the_rest, 1e-9)
         kept = min(max(smaller, _LEAST_SHARE), _MOST_SHARE) * budget.left if smaller else 0.0
         last = _RUNS_A_PROPOSAL * sum(proposal.goes_last for proposal in pending)
+        hurried = budget.runs(self.program.run_cost, _ENOUGH_RUNS) < _ENOUGH_RUNS
         if on_kernels >= on_the_rest:
-            needed = (_RUNS_A_PROPOSAL * len(elsewhere) + 1) * self.program.run_cost
-            self._tune_kernels(budget.keeping(min(kept, needed)))
+            needed = ((_RUNS_A_PROPOSAL + 1) * len(elsewhere) + 1) * self.program.run_cost
+            self._tune_kernels(budget.keeping(min(kept, needed)), hurried=hurried)
             self._tune_by_whole_runs(budget)
         else:
             self._tune_by_whole_runs(budget.keeping(kept))
             combining = self.program.run_cost * (last + any(self.outcomes.values()))
-            self._tune_kernels(budget.keeping(min(combining, budget.left / 2)))
+            self._tune_kernels(budget.keeping(min(combining, budget.left / 2)), hurried=hurried)
         self._combine(budget)
         self._require_some_check()
 
     def explore_kernels(self, budget: Budget) -> None:
-        self._tune_kernels(budget)
+        self._tune_kernels(budget, hurried=False)
         self._combine(budget)
         self._require_some_check()
 
@@ -112,13 +114,24 @@ class Explorer:
             proposal.site not in self.in_run.waiting if proposal.site else proposal in self.outcomes
         )
 
-    def _screen(self, wanted: Sequence[Proposal], budget: Budget) -> dict[Proposal, Screened]:
+    def _screen(
+        self, wanted: Sequence[Proposal], budget: Budget, *, hurried: bool = False
+    ) -> dict[Proposal, Screened]:
+        """When `hurried`, whole runs are spent only if most of the possible gain needs them."""
         found: dict[Proposal, Screened] = {}
+
+        def waiting(proposals: Sequence[Proposal]) -> list[Proposal]:
+            own = (p for p in proposals if p in wanted and not (p in self.screened or p in found))
+            return sorted(own, key=lambda proposal: -proposal.bound)
+
         with closing(self.program.shared(Replayer)):
             for optimization, proposals in self._proposed.items():
-                own = [p for p in proposals if p not in self.screened and p in wanted]
-                if own:
-                    found |= optimization.screen(sorted(own, key=lambda p: -p.bound), budget)
+                if own := waiting(proposals):
+                    found |= optimization.screen(own, budget)
+            ready = [proposal for proposal, screened in found.items() if screened.changes]
+            if not hurried or _bound_of_sites(waiting(wanted)) >= _bound_of_sites(ready):
+                for optimization, proposals in self._proposed.items():
+                    found |= optimization.screen_by_runs(waiting(proposals), budget)
             with suppress(OutOfTimeError):
                 self._build_on_each_other(found, budget)
         for proposal, screened in found.items():
@@ -138,12 +151,13 @@ class Explorer:
                 if own.site and (others := [c for each in rivals for c in each.changes]):
                     found[own] = optimization.build_on(own.site, found[own], others, budget)
 
-    def _tune_kernels(self, budget: Budget) -> None:
+    def _tune_kernels(self, budget: Budget, *, hurried: bool) -> None:
         cost, search = self.program.run_cost, self.in_run
         rounds = budget.share(_SHARE_FOR_SEARCHING).runs(cost, self._options.runs or USUAL_ROUNDS)
         for_searching = min((max(rounds, 1) + _OVERSHOOT) * cost, budget.left / 2)
         on_kernels = [proposal for proposal in self.proposals if proposal.site]
-        for proposal, screened in self._screen(on_kernels, budget.keeping(for_searching)).items():
+        found = self._screen(on_kernels, budget.keeping(for_searching), hurried=hurried)
+        for proposal, screened in found.items():
             if proposal.site and screened.changes:
                 changes = [each for each in screened.changes if isinstance(each, KernelChange)]
                 search.add(proposal.site, changes)
@@ -252,7 +266,7 @@ class Explorer:
         with suppress(OutOfTimeError):
             for part in parts[1:]:
                 combiner.add(part)
-            for proposal in last:
+            for proposal in [*self._worth_another_try(combiner.best), *last]:
                 if not (change := self._first_change(proposal)):
                     continue
                 # One that the gate has dropped counts as having helped, so its reason is told.
@@ -260,6 +274,13 @@ class Explorer:
                 self.outcomes[proposal] = () if unhelpful else change
                 self.tried_on[proposal] = combiner.best
         self.best = combiner.best
+
+    def _worth_another_try(self, best: Changes) -> list[Proposal]:
+        """A saving that noise hid in the untuned time is a larger share of what is left of it."""
+        if (self.whole_runs.speedup(best) or 1.0) < _LARGE_GAIN:
+            return []
+        unhelpful = [proposal for proposal, helped in self.outcomes.items() if not helped]
+        return [each for each in unhelpful if self.whole_runs.may_help(self._first_change(each))]
 
     def _first_change(self, proposal: Proposal) -> Changes:
         return tuple(self.screened.get(proposal, Screened()).changes[:1])
@@ -280,6 +301,11 @@ class Explorer:
             gain = self.in_run.progress[-1]
         better = [part for part in parts if (self.whole_runs.speedup(part) or 1.0) > gain]
         return [*better, kernels, *parts[len(better) :]]
+
+
+def _bound_of_sites(proposals: Sequence[Proposal]) -> float:
+    """Several proposals for one site can save its time only once."""
+    return sum({each.site: each.bound for each in proposals if each.site}.values())
 
 
 def _too_costly(kind: str) -> Screened:

@@ -53,6 +53,12 @@ class Optimization(ABC):
         """Those that the budget did not reach are left out, and may be asked for again."""
         return {proposal: Screened(proposal.changes) for proposal in proposals}
 
+    def screen_by_runs(
+        self, proposals: Sequence[Proposal], budget: Budget
+    ) -> Mapping[Proposal, Screened]:
+        """Of those that `screen` left out, any that take whole runs. Other work may go first."""
+        return {}
+
     def build_on(
         self, site: LaunchSite, own: Screened, others: Sequence[Change], budget: Budget
     ) -> Screened:

@@ -46,6 +46,13 @@ class WholeRunSearch:
         lead = self._cost(rival) - self._cost(changes)
         return math.exp(lead) if math.isfinite(lead) else None
 
+    def may_help(self, changes: Changes) -> bool:
+        """Whether its runs alone leave room for a gain."""
+        if self.speedup(changes) is None:
+            return False
+        lead, error = self._lead(changes, ())
+        return lead + error > 2 * _NEGLIGIBLE
+
     def beats(
         self, changes: Changes, rival: Changes, budget: Budget, *, surely: bool = False
     ) -> bool:

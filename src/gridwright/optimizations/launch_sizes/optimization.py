@@ -39,6 +39,7 @@ class LaunchSizes(Optimization):
         self._whole_runs = screening(program, may_grow=self._may_grow)
         replayer = program.shared(Replayer)
         self._replays = ReplayScreening(replayer, program.device, may_grow=self._may_grow)
+        self._need_runs: set[LaunchSite] = set()
 
     def propose(self) -> Sequence[Proposal]:
         program = self.program
@@ -46,7 +47,7 @@ class LaunchSizes(Optimization):
         return [Proposal(Resize.kind, kernel_bound(program, site), site) for site in sites]
 
     def screen(self, proposals: Sequence[Proposal], budget: Budget) -> Mapping[Proposal, Screened]:
-        """By the user's word where it was given, else by replay, and failing that by whole runs."""
+        """By the user's word where it was given, and else by replay."""
         program, sites = self.program, {each.site: each for each in proposals if each.site}
         replayer = program.shared(Replayer)
         program.trials.variants.read(site.key for site in sites)
@@ -73,10 +74,18 @@ class LaunchSizes(Optimization):
         if sum(site.share for site in unreplayable) < MINOR and not named:
             found |= dict.fromkeys(unreplayable, Screened(reason=_NOT_WORTH_RUNS))
         else:
-            replayer.close()
-            limits = self._whole_runs.screen(unreplayable, budget)
-            found |= {site: self._screened(site, own) for site, own in limits.items()}
+            self._need_runs.update(unreplayable)
         return {sites[site]: screened for site, screened in found.items()}
+
+    def screen_by_runs(
+        self, proposals: Sequence[Proposal], budget: Budget
+    ) -> Mapping[Proposal, Screened]:
+        sites = {p.site: p for p in proposals if p.site and p.site in self._need_runs}
+        if not sites:
+            return {}
+        self.program.shared(Replayer).close()
+        limits = self._whole_runs.screen(list(sites), budget)
+        return {sites[site]: self._screened(site, own) for site, own in limits.items()}
 
     def _by_replay(self, replayer: Replayer, site: LaunchSite, budget: Budget) -> Screened:
         limits = self._replays.classify(site, budget)
