@@ -196,21 +196,22 @@ def test_a_gpu_benchmark_needs_no_further_runs(runs, seed=0):
     assert tuning.check.difference(tuning.run(32, slowed=50)[0]) is None
 
 
-def timers(run, count, last):
-    labels = ["Setup", "Allocate", "Generate", "Copy", "Solve"][:count]
-    rows = [f"{label:9}: {run.about(0.003):.6f} sec" for label in labels]
-    return "\n".join([*rows, f"Seed     : {last} sec"])
-
-
 @pytest.mark.parametrize(
-    ("count", "usual", "tuned", "passes"),
+    ("timers", "line", "usual", "tuned", "passes"),
     [
-        (5, "0.000002", "0.000003", True),
-        (2, "0.000002", "0.000003", False),  # too few to be a table of timers
-        (5, "0.004000", "0.009000", False),  # a measured time of so many digits would have varied
-        (5, "0.0002", "0.0009", False),  # another statement prints it
+        (5, "Seed: {} sec", "0.000002", "0.000003", True),
+        (2, "Seed: {} sec", "0.000002", "0.000003", False),  # too few to be a table
+        (5, "Seed: {} sec", "0.000002", "0.000090", False),
+        (5, "Seed: {} sec", "0.004000", "0.004001", False),  # a measured one would have varied
+        (5, "Seed: {} sec", "0.0002", "0.0003", False),  # another statement prints it
+        (5, "Max error: {} sec", "0.000000", "0.000001", False),
+        (5, "steps: 10\ndt: {} sec", "0.000002", "0.000003", False),  # outside the table
     ],
 )
-def test_the_shortest_of_a_table_of_timers_may_round_otherwise(count, usual, tuned, passes):
-    tuning = Tuning(lambda run: timers(run, count, run.pick(usual, tuned)))
-    assert (tuning.objection() is None) == passes
+def test_the_shortest_of_a_table_of_timers_may_round_otherwise(timers, line, usual, tuned, passes):
+    def program(run):
+        labels = ["Setup", "Allocate", "Generate", "Copy", "Solve"][:timers]
+        rows = [f"{label}: {run.about(0.003):.6f} sec" for label in labels]
+        return "\n".join([*rows, line.format(run.pick(usual, tuned))])
+
+    assert (Tuning(program).objection() is None) == passes

@@ -92,6 +92,7 @@ class FieldColumn:
                 self.varied |= self.changed(run)
         self.choices: dict[int, set[str]] = {}  # for words that took a few values
         self.noisy = np.zeros(len(self.texts), bool)  # results with a band
+        self.is_short_timer = False  # of one digit, in a table of timers
         self.samples = np.empty((0, 0))  # a row for each run
         self._mark_placeholders(samples.runs)
         if (self.varied & self.compared).any():

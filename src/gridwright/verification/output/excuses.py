@@ -67,6 +67,8 @@ def judge_value(
     # The probe takes memory itself, and a launch size cannot change what a program asks for.
     if (time_like and judging.figure is None) or (cue == Cue.MACHINE and not judging.knobs_changed):
         return CheckFinding()
+    if column.is_short_timer and value >= 0 and abs(value - centre) < 2.5 * column.steps[row]:
+        return CheckFinding()
     wanted = f"{centre:.10g} ± {reach:.2g}" if reach else usual
     difference = f"{text} instead of {wanted}"
     if time_like and judging.figure is not None:

@@ -6,19 +6,20 @@ A short time may round alike in every run, and fall between the pauses of a slow
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from gridwright.verification.output.alike import AlikeLines
 from gridwright.verification.output.bands import follows
 from gridwright.verification.output.columns import LEAST_JITTER, FieldColumn, Reason
-from gridwright.verification.output.cues import TIMES, Cue
+from gridwright.verification.output.cues import TIMES, Cue, names_a_result
 from gridwright.verification.output.lines import MARK
 
 _MOST_TICKS = 100  # a measured time of more would have varied
 _MOST_TIMES = 20  # the last ones, where a summary stands
 _FEWEST_REPETITIONS, _SAME_TIME = 4, 0.01
-_FEWEST_TIMERS, _COARSEST_STEP = 4, 5e-4  # no result is printed as 0.0002
+_FEWEST_TIMERS, _COARSEST_STEP = 4, 5e-6  # six decimals or more
 _DIGITS = re.compile(r"\d+(?:\.(\d+))?")
 
 
@@ -32,7 +33,7 @@ def share_evidence(everything: Sequence[AlikeLines]) -> None:
     for columns in groups.values():
         _spread_over(columns)
     once = [[own for own in lines.special_columns if len(own.texts) == 1] for lines in everything]
-    _find_short_timers([own for line in once for own in line if own.cues[0] == Cue.TIME])
+    _find_short_timers(everything)
     varying = [own for line in once for own in line if own.jitters[0] > LEAST_JITTER]
     times = [column for column in varying if column.measured[0]][-_MOST_TIMES:]
     for line in once:
@@ -40,16 +41,22 @@ def share_evidence(everything: Sequence[AlikeLines]) -> None:
     _find_multiples([own for own in varying if own.noisy[0] and own.cues[0] != Cue.RESULT], times)
 
 
-def _find_short_timers(times: Sequence[FieldColumn]) -> None:
+def _find_short_timers(everything: Sequence[AlikeLines]) -> None:
     """In a table of timers, each with its own label, the shortest have only their last digit."""
-    tables: dict[str, list[FieldColumn]] = defaultdict(list)
-    for column in times:
-        tables[_form(column.texts[0])].append(column)
-    for table in tables.values():
-        shown = sum(bool(column.measured[0]) for column in table)
-        for column in table if shown >= max(_FEWEST_TIMERS, len(table) / 2) else ():
-            one_digit = (column.centres >= 0) & (column.centres < 10 * column.steps)
-            column.ignore(one_digit & (column.steps < _COARSEST_STEP), Reason.SIBLING)
+    for form, rows in groupby(map(_timer, everything), lambda own: own and _form(own.texts[0])):
+        table = [column for column in rows if column] if form else []
+        if sum(bool(column.measured[0]) for column in table) >= _FEWEST_TIMERS:
+            for column in table:
+                step = column.steps[0]
+                column.is_short_timer = step < _COARSEST_STEP and column.centres[0] < 10 * step
+
+
+def _timer(lines: AlikeLines) -> FieldColumn | None:
+    """The time that ends a line which is printed once."""
+    if lines.count != 1 or not lines.special_columns or names_a_result(lines.shape):
+        return None
+    last = lines.special_columns[-1]
+    return last if last.cues[0] == Cue.TIME else None
 
 
 def _find_repetitions(line: Sequence[FieldColumn], times: Sequence[FieldColumn]) -> None:
