@@ -260,12 +260,13 @@ def test_a_capture_that_moves_a_noisy_figure_is_still_replayed(tmp_path):
     assert (found.choice.verdict, bool(gpu.replayed)) == ("faster", True)
 
 
+class SlightGears(Gears):
+    def propose(self):
+        return [Proposal(Gear.kind, 0.01, changes=(Gear(n),)) for n in range(1, 5)]
+
+
 @pytest.mark.parametrize("budget", [28, 30])
 def test_nominees_are_searched_although_screening_ran_out_of_time(tmp_path, budget):
-    class SlightGears(Gears):
-        def propose(self):
-            return [Proposal(Gear.kind, 0.01, changes=(Gear(n),)) for n in range(1, 5)]
-
     rigids = [rigid(f"k{n}") for n in range(16)]
     strided = Kernel("strided", 16, 128, time=lambda g, b: 3e10 / g[0] / b[0])
     unreplayable = tuple(each.name for each in rigids)
@@ -278,15 +279,22 @@ def test_nominees_are_searched_although_screening_ran_out_of_time(tmp_path, budg
 
 
 @pytest.mark.parametrize(
-    ("budget", "each_ns", "first"),
-    [(30, 1e5, Stage.SEARCH), (30, 2e7, Stage.SCREEN), (300, 1e5, Stage.SCREEN)],
+    ("each_ns", "rivals", "options", "first"),
+    [
+        (1e5, [SlightGears], {"budget": 30}, Stage.SEARCH),
+        (1.5e6, [SlightGears], {"budget": 30}, Stage.SCREEN),
+        (1e5, [SlightGears], {"budget": 300}, Stage.SCREEN),
+        (1e5, [SlightGears], {"budget": 30, "runs": 6}, Stage.SCREEN),
+        (1e5, [], {"budget": 30}, Stage.SCREEN),
+    ],
 )
-def test_a_short_budget_goes_to_the_nominees_before_a_minor_kernel_gets_runs(
-    tmp_path, budget, each_ns, first
+def test_a_short_budget_puts_off_a_minor_kernel_that_needs_whole_runs(
+    tmp_path, each_ns, rivals, options, first
 ):
     strided = Kernel("strided", 16, 128, time=lambda g, b: 4e9 / g[0] / b[0])
     textured = Kernel("textured", 16, 128, time=lambda g, b: each_ns)
     gpu = gpu_with(tmp_path, strided, textured, unreplayable=("textured",), seconds_a_ns=1e-9)
-    stages = [trial.label.stage for trial in tune(gpu, tmp_path, budget=budget)[1].done]
+    trials = tune(gpu, tmp_path, optimizations=[LaunchSizes, *rivals], **options)[1]
+    stages = [trial.label.stage for trial in trials.done]
     assert stages[stages.index(Stage.CAPTURE) + 1] is first
     assert Stage.SCREEN in stages

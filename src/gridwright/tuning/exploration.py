@@ -25,7 +25,7 @@ _OVERSHOOT = (
 )
 _LEAST_SHARE, _MOST_SHARE = 0.2, 0.5  # of the time, kept for the side with the smaller bound
 _RUNS_A_PROPOSAL = 2
-_LARGE_GAIN = 1.3
+_LARGE_GAIN, _MAJOR_SHARE = 1.3, 0.4
 _KEPT_A_PROPOSAL = 4  # of `--starts`: it is tried alone, and beside the rest
 _TWO_ROUNDS = 2  # one to look around, and one to choose among the leaders
 _FINALISTS, _RUNOFF_RUNS = 4, 12
@@ -49,7 +49,7 @@ class Explorer:
         self.whole_runs = WholeRunSearch(program, options.runs)
         self.screened: dict[Proposal, Screened] = {}
         self.outcomes: dict[Proposal, Changes] = {}  # what helped, of those that take whole runs
-        self.tried_on: dict[Proposal, Changes] = {}  # what a change that goes last did not help
+        self.tried_on: dict[Proposal, Changes] = {}  # for changes that were tried on top of others
         self.best: Changes = ()
         self._options, self._with_knobs = options, with_knobs
         self._proposed = {
@@ -73,7 +73,7 @@ class Explorer:
         smaller = min(on_kernels, on_the_rest) / max(on_kernels + on_the_rest, 1e-9)
         kept = min(max(smaller, _LEAST_SHARE), _MOST_SHARE) * budget.left if smaller else 0.0
         last = _RUNS_A_PROPOSAL * sum(proposal.goes_last for proposal in pending)
-        hurried = budget.runs(self.program.run_cost, _ENOUGH_RUNS) < _ENOUGH_RUNS
+        hurried = self._is_hurried(elsewhere, budget)
         if on_kernels >= on_the_rest:
             needed = ((_RUNS_A_PROPOSAL + 1) * len(elsewhere) + 1) * self.program.run_cost
             self._tune_kernels(budget.keeping(min(kept, needed)), hurried=hurried)
@@ -99,6 +99,13 @@ class Explorer:
         )
         return self.program.baseline.job.objective.speedup(before or 1.0, after or 1.0)
 
+    def _is_hurried(self, elsewhere: Sequence[Proposal], budget: Budget) -> bool:
+        """Whether screening by whole runs would take the time of other changes that need them."""
+        if self._options.runs or self.program.spec.short_command:
+            return False
+        is_short = budget.runs(self.program.run_cost, _ENOUGH_RUNS) < _ENOUGH_RUNS
+        return is_short and not all(proposal.goes_last for proposal in elsewhere)
+
     def _require_some_check(self) -> None:
         """It would be misleading to report no gain where no change could have been checked."""
         program = self.program
@@ -117,7 +124,7 @@ class Explorer:
     def _screen(
         self, wanted: Sequence[Proposal], budget: Budget, *, hurried: bool = False
     ) -> dict[Proposal, Screened]:
-        """When `hurried`, whole runs are spent only if most of the possible gain needs them."""
+        """When `hurried`, whole runs are spent only if much of the possible gain needs them."""
         found: dict[Proposal, Screened] = {}
 
         def waiting(proposals: Sequence[Proposal]) -> list[Proposal]:
@@ -128,8 +135,8 @@ class Explorer:
             for optimization, proposals in self._proposed.items():
                 if own := waiting(proposals):
                     found |= optimization.screen(own, budget)
-            ready = [proposal for proposal, screened in found.items() if screened.changes]
-            if not hurried or _bound_of_sites(waiting(wanted)) >= _bound_of_sites(ready):
+            is_major = _bound_of_sites(waiting(wanted)) >= _MAJOR_SHARE * _bound_of_sites(wanted)
+            if is_major or not hurried:
                 for optimization, proposals in self._proposed.items():
                     found |= optimization.screen_by_runs(waiting(proposals), budget)
             with suppress(OutOfTimeError):
@@ -255,8 +262,10 @@ class Explorer:
     def _combine(self, budget: Budget) -> None:
         self._forget_dropped()
         last = [proposal for proposal in self.proposals if proposal.goes_last]
+        for proposal in self.tried_on:  # the rest may have changed since
+            self.outcomes[proposal] = ()
         for proposal in last:
-            self.outcomes.pop(proposal, None)  # the rest may have changed since
+            self.outcomes.pop(proposal, None)
         combiner = Combiner(self.whole_runs, self.gate, budget)
         parts = [part for part in map(combiner.passing, self.outcomes.values()) if part]
         parts.sort(key=lambda part: -(self.whole_runs.speedup(part) or 1.0))
@@ -266,20 +275,25 @@ class Explorer:
         with suppress(OutOfTimeError):
             for part in parts[1:]:
                 combiner.add(part)
-            for proposal in [*self._worth_another_try(combiner.best), *last]:
-                if not (change := self._first_change(proposal)):
-                    continue
-                # One that the gate has dropped counts as having helped, so its reason is told.
-                unhelpful = self.gate.allowed(change) and not combiner.add(change, surely=True)
-                self.outcomes[proposal] = () if unhelpful else change
-                self.tried_on[proposal] = combiner.best
+            for proposal in last:
+                self._try_on_top(proposal, combiner)
+            for proposal in self._worth_another_try(combiner.best):
+                self._try_on_top(proposal, combiner)
         self.best = combiner.best
+
+    def _try_on_top(self, proposal: Proposal, combiner: Combiner) -> None:
+        if change := self._first_change(proposal):
+            # One that the gate has dropped counts as having helped, so its reason is told.
+            unhelpful = self.gate.allowed(change) and not combiner.add(change, surely=True)
+            self.outcomes[proposal] = () if unhelpful else change
+            self.tried_on[proposal] = combiner.best
 
     def _worth_another_try(self, best: Changes) -> list[Proposal]:
         """A saving that noise hid in the untuned time is a larger share of what is left of it."""
-        if (self.whole_runs.speedup(best) or 1.0) < _LARGE_GAIN:
+        in_run = self.in_run.progress[-1] if best and self.in_run.progress else 1.0
+        if (self.whole_runs.speedup(best) or in_run) < _LARGE_GAIN:
             return []
-        unhelpful = [proposal for proposal, helped in self.outcomes.items() if not helped]
+        unhelpful = [p for p, helped in self.outcomes.items() if not (helped or p.goes_last)]
         return [each for each in unhelpful if self.whole_runs.may_help(self._first_change(each))]
 
     def _first_change(self, proposal: Proposal) -> Changes:
