@@ -1,5 +1,5 @@
-// Has a kernel make each small copy to the host that follows a launch. The driver would hand the
-// stream over to a copy engine, which takes longer than the copy. Only CUDA can.
+// Has a kernel make each small, blocking copy to the host that follows a launch. The driver would
+// hand the stream over to a copy engine, which takes longer than the copy. Only CUDA can.
 //
 // pass small-copies
 #include <cstring>
@@ -54,10 +54,9 @@ class SmallCopies : public Pass {
   Result copy(Copy& copy) override {
     const bool follows = follows_a_launch(copy.stream);
     const std::shared_ptr<Copier> copier = follows ? copier_for(copy) : nullptr;
-    const std::optional<Result> status = copier ? make(copy, *copier) : std::nullopt;
-    if (status) return *status;
     if (follows) latest_ = {};
-    return Pass::copy(copy);
+    const std::optional<Result> status = copier ? make(copy, *copier) : std::nullopt;
+    return status ? *status : Pass::copy(copy);
   }
 
   Result end_context(ContextEnd& end) override {
@@ -114,8 +113,9 @@ class SmallCopies : public Pass {
   // Nothing if the driver has to make it after all, and give the program any error itself.
   std::optional<Result> make(const Copy& copy, Copier& copier) {
     if (lies_in(Memory::pinned, copy.to, copy.bytes, vendor_.current_context())) {
-      if (!send(copy, copy.to, copier)) return std::nullopt;
-      return copy.asynchronous ? kSuccess : wait_for(copy.stream);
+      // Were the host to go on, its next launch could take the room that this kernel needs.
+      if (copy.asynchronous || !send(copy, copy.to, copier)) return std::nullopt;
+      return wait_for(copy.stream);
     }
     if (vendor_.memory_type(copy.to) || vendor_.memory_type(copy.to + copy.bytes - 1)) {
       return std::nullopt;
@@ -148,9 +148,9 @@ class SmallCopies : public Pass {
 
   // Through the later passes, which may have the error of a launch that they held.
   Result wait_for(Stream stream) {
-    const auto synchronize = [&](Wait&) { return vendor_.synchronize_stream(stream); };
+    const auto synchronize = [&](Wait&) { return vendor_.wait_for(stream); };
     Wait request{Wait::For::stream, true, stream, Send<Wait>(&synchronize)};
-    return wait(request);
+    return Pass::wait(request);
   }
 
   void step_aside(const std::string& cause) {

@@ -105,7 +105,7 @@ def test_staging_steps_aside_without_pinned_memory(host):
     ("steps", "made"),
     [
         ("converge", 400),
-        ("small-results", 7 * 4 * 4 * 2 * 3),  # sizes, two offsets, kinds of target, calls
+        ("small-results", 7 * 4 * 4 * 4),  # sizes, two offsets, and the four ways that block
         ("unsuited-results", 0),
         ("result-of-a-fault", 0),  # the stand-in refuses the kernel, as it has the error at once
         ("converge reset converge", 800),

@@ -72,7 +72,7 @@ def test_small_copies_are_as_the_drivers(start, built, standin, monkeypatch):
     command = [built / "host", "small-results", "unsuited-results", "result-of-a-fault"]
     tuned = start(command, small_copies=True)
     assert tuned.lines == start(command).lines
-    assert tuned.report.counters["small copies"] > 500 and not tuned.report.warnings
+    assert tuned.report.counters["small copies"] >= 7 * 4 * 4 * 4 and not tuned.report.warnings
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 64 << 20])

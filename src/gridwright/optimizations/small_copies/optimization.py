@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gridwright.analysis.submission import calls_of
+from gridwright.analysis.submission import at, calls_of
 from gridwright.optimizations.small_copies.change import CopyByKernel
 from gridwright.trace.model import CallKind, Direction, Trace
 from gridwright.tuning.host_time import propose_if_worthwhile
@@ -17,7 +17,7 @@ _LAUNCHES = CallKind.LAUNCH, CallKind.GRAPH_LAUNCH
 
 
 def small_copies_after_launches(trace: Trace) -> int:
-    """How many go to the host with no wait or other copy since their process's last launch."""
+    """How many block on their way to the host, with no wait or copy since the last launch."""
     copies, calls = trace.copies, trace.calls
     if not copies or not calls:
         return 0
@@ -25,7 +25,9 @@ def small_copies_after_launches(trace: Trace) -> int:
     calls = calls.take(np.lexsort((calls.start, calls.process)))
     small = copies.take((copies.direction == Direction.TO_HOST) & (copies.size <= _MOST_BYTES))
     own = calls_of(small, calls)
-    return int(np.isin(calls.kind[own[own > 0] - 1], _LAUNCHES).sum())
+    asynchronous = [number for number, name in enumerate(trace.labels) if "Async" in name]
+    goes_on = (small.pageable == 0) & np.isin(at(calls.name, own), asynchronous)
+    return int(np.isin(calls.kind[own[(own > 0) & ~goes_on] - 1], _LAUNCHES).sum())
 
 
 class SmallCopies(Optimization):
