@@ -24,6 +24,13 @@ std::optional<Allocation> Allocations::find(Pointer address) {
   return entry->second;
 }
 
+std::optional<Allocation> Allocations::find(Pointer address, size_t bytes, Context context) {
+  const auto found = find(address);
+  const bool holds_all =
+      found && found->context == context && bytes <= found->base + found->bytes - address;
+  return holds_all ? found : std::nullopt;
+}
+
 std::vector<Allocation> Allocations::list(Context context) {
   const std::lock_guard lock(mutex_);
   std::vector<Allocation> listed;

@@ -46,6 +46,8 @@ class Allocations {
 
   // The allocation that holds the address.
   std::optional<Allocation> find(Pointer address);
+  // The same, if it is that context's and holds all of the bytes.
+  std::optional<Allocation> find(Pointer address, size_t bytes, Context context);
   // Those of one context, or all of them for null, by address.
   std::vector<Allocation> list(Context context = nullptr);
 

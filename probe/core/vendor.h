@@ -109,6 +109,10 @@ class Vendor {
     return pointer_attribute(&type, kMemoryType, address) == kSuccess ? type : 0;
   }
 
+  bool is_pageable(Pointer address, size_t bytes) const {
+    return address && !memory_type(address) && !memory_type(address + bytes - 1);
+  }
+
   bool is_capturing(Stream stream) const {
     // The legacy stream cannot be captured, and asking about it is an error while another is.
     int status = 0;

@@ -135,10 +135,9 @@ class BatchedLaunches : public Pass {
   // Even the synchronous calls return early for device memory, unless a program asks otherwise.
   bool on_gpu(Pointer address, size_t bytes, const Command& command, bool asynchronous) {
     if (!bytes || bytes > kMostBytes) return false;
-    const auto found = session_.allocations.find(address);
+    const auto found = session_.allocations.find(address, bytes, command.key.context);
     int synchronous = 0;
-    return found && found->kind == Memory::device && found->context == command.key.context &&
-           bytes <= found->base + found->bytes - address &&
+    return found && found->kind == Memory::device &&
            (asynchronous ||
             (vendor_.pointer_attribute(&synchronous, kSynchronousMemory, address) == kSuccess &&
              !synchronous)) &&

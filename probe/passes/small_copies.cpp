@@ -93,7 +93,7 @@ class SmallCopies : public Pass {
   // Null unless it is a small copy out of plain device memory, which the driver would accept.
   std::shared_ptr<Copier> copier_for(const Copy& copy) {
     const bool may_go_to_host = copy.kind == CopyKind::to_host || copy.kind == CopyKind::inferred;
-    if (!may_go_to_host || !copy.to || !copy.bytes || copy.bytes > kMostBytes) return nullptr;
+    if (!may_go_to_host || !copy.bytes || copy.bytes > kMostBytes) return nullptr;
     const Context context = vendor_.current_context();
     if (!lies_in(Memory::device, copy.from, copy.bytes, context) || session_.has_stream_capture() ||
         (!is_legacy(copy.stream) && vendor_.context_of(copy.stream) != context)) {
@@ -105,9 +105,8 @@ class SmallCopies : public Pass {
   }
 
   bool lies_in(Memory kind, Pointer address, size_t bytes, Context context) {
-    const auto found = session_.allocations.find(address);
-    return found && found->kind == kind && found->context == context &&
-           bytes <= found->base + found->bytes - address && !(found->flags & kWriteCombined);
+    const auto found = session_.allocations.find(address, bytes, context);
+    return found && found->kind == kind && !(found->flags & kWriteCombined);
   }
 
   // Nothing if the driver has to make it after all, and give the program any error itself.
@@ -117,9 +116,7 @@ class SmallCopies : public Pass {
       if (copy.asynchronous || !send(copy, copy.to, copier)) return std::nullopt;
       return wait_for(copy.stream);
     }
-    if (vendor_.memory_type(copy.to) || vendor_.memory_type(copy.to + copy.bytes - 1)) {
-      return std::nullopt;
-    }
+    if (!vendor_.is_pageable(copy.to, copy.bytes)) return std::nullopt;
     // A pageable target is complete on return, even from an asynchronous copy.
     const std::unique_lock lock(copier.buffer_mutex, std::try_to_lock);
     if (!lock || !send(copy, copier.buffer, copier)) return std::nullopt;

@@ -35,7 +35,7 @@ class StagedCopies : public Pass {
     const Context context = vendor_.current_context();
     const bool to_device = copy.kind != CopyKind::to_host && on_gpu(copy.to, copy.bytes, context);
     const bool to_host = copy.kind != CopyKind::to_device && on_gpu(copy.from, copy.bytes, context);
-    if (to_device == to_host || !is_pageable(to_device ? copy.from : copy.to, copy.bytes) ||
+    if (to_device == to_host || !vendor_.is_pageable(to_device ? copy.from : copy.to, copy.bytes) ||
         vendor_.is_capturing(copy.stream) || vendor_.context_of(copy.stream) != context) {
       return Pass::copy(copy);
     }
@@ -56,14 +56,9 @@ class StagedCopies : public Pass {
 
   // Managed memory is left to the driver, and so is a copy that it will refuse.
   bool on_gpu(Pointer address, size_t bytes, Context context) {
-    const auto found = session_.allocations.find(address);
-    return found && found->context == context && bytes <= found->base + found->bytes - address &&
-           (found->kind == Memory::device || found->kind == Memory::stream_ordered ||
-            found->kind == Memory::mapping);
-  }
-
-  bool is_pageable(Pointer address, size_t bytes) const {
-    return address && !vendor_.memory_type(address) && !vendor_.memory_type(address + bytes - 1);
+    const auto found = session_.allocations.find(address, bytes, context);
+    return found && (found->kind == Memory::device || found->kind == Memory::stream_ordered ||
+                     found->kind == Memory::mapping);
   }
 
   bool stage(const Copy& copy, Context context, bool to_device) {
