@@ -18,9 +18,11 @@ namespace {
 
 constexpr size_t kMiB = 1 << 20;
 #ifdef REAL_GPU
-constexpr int kRacingTurns = 500;  // each takes about a millisecond there
-#elif !defined(HIP)
-constexpr int kRacingTurns = 5000;
+constexpr int kRacingTurns = 500;       // each takes about a millisecond there
+constexpr size_t kFreeMemoryTries = 4;  // other processes move the figure too
+#else
+[[maybe_unused]] constexpr int kRacingTurns = 5000;
+constexpr size_t kFreeMemoryTries = 1;
 #endif
 
 // A word of mapped memory that kernels change, and what it will hold once they have run.
@@ -136,11 +138,10 @@ const std::map<std::string, void (*)()> kSteps{
     // Memory
     {"free-memory",
      [] {
-       // Another process on a real GPU moves the figure too. A new size misses any cache.
        size_t before = 0, after = 1, total;
-       for (size_t size = 8; size < 16 && before != after; size += 2) {
+       for (size_t turn = 0; turn < kFreeMemoryTries && before != after; ++turn) {
          MUST(gpu::cuMemGetInfo_v2(&before, &total));
-         MUST(gpu::cuMemFree_v2(allocated(size * kMiB)));
+         MUST(gpu::cuMemFree_v2(allocated((8 + 2 * turn) * kMiB)));  // misses any cache
          MUST(gpu::cuMemGetInfo_v2(&after, &total));
        }
        std::printf("free-memory %s\n", before == after ? "right" : "WRONG");
@@ -331,10 +332,9 @@ const std::map<std::string, void (*)()> kSteps{
      }},
     {"begin-capture",
      [] {
-       constexpr int kNonBlocking = 1, kRelaxed = 2;
        Stream stream;
-       MUST(gpu::cuStreamCreate(&stream, kNonBlocking));
-       MUST(cuStreamBeginCapture_v2(stream, kRelaxed));
+       MUST(gpu::cuStreamCreate(&stream, kNonBlockingStream));
+       MUST(cuStreamBeginCapture_v2(stream, kCaptureModeRelaxed));
      }},
     {"kept", [] { allocated(14 * kMiB); }},
     {"second-context",
