@@ -18,14 +18,14 @@ from gridwright.tuning.verify import Changes, Gate
 from gridwright.tuning.whole_runs import WholeRunSearch
 from gridwright.verification.verifiers import NO_RESULTS
 
-_PLENTY, _ENOUGH_RUNS = 1000, 30
+_PLENTY = 1000  # runs
+_ENOUGH_RUNS = 30  # with fewer, screening by whole runs may be put off
 _SHARE_FOR_SEARCHING = 0.25  # of the kernels' time; screening gets the rest
-_OVERSHOOT = (
-    0.25  # of a run: screening that is stopped ends late, which would cost the search a run
-)
+_OVERSHOOT = 0.25  # of a run: screening that is stopped ends a little late
 _LEAST_SHARE, _MOST_SHARE = 0.2, 0.5  # of the time, kept for the side with the smaller bound
 _RUNS_A_PROPOSAL = 2
-_LARGE_GAIN, _MAJOR_SHARE = 1.3, 0.4
+_LARGE_GAIN = 1.3
+_MAJOR_SHARE = 0.4  # of the time in the sites that have proposals
 _KEPT_A_PROPOSAL = 4  # of `--starts`: it is tried alone, and beside the rest
 _TWO_ROUNDS = 2  # one to look around, and one to choose among the leaders
 _FINALISTS, _RUNOFF_RUNS = 4, 12

@@ -21,9 +21,11 @@ def small_copies_after_launches(trace: Trace) -> int:
     copies, calls = trace.copies, trace.calls
     if not copies or not calls:
         return 0
+    small = copies.take((copies.direction == Direction.TO_HOST) & (copies.size <= _MOST_BYTES))
+    if not small:
+        return 0
     calls = calls.take(np.isin(calls.kind, (*_LAUNCHES, CallKind.COPY, CallKind.HOST_WAIT)))
     calls = calls.take(np.lexsort((calls.start, calls.process)))
-    small = copies.take((copies.direction == Direction.TO_HOST) & (copies.size <= _MOST_BYTES))
     own = calls_of(small, calls)
     asynchronous = [number for number, name in enumerate(trace.labels) if "Async" in name]
     goes_on = (small.pageable == 0) & np.isin(at(calls.name, own), asynchronous)
@@ -35,7 +37,9 @@ class SmallCopies(Optimization):
 
     def propose(self) -> Sequence[Proposal]:
         program = self.program
+        if program.device.vendor != "nvidia":
+            return []
         count = small_copies_after_launches(program.measured_trace)
-        if program.device.vendor != "nvidia" or count < _FEWEST_COPIES:
+        if count < _FEWEST_COPIES:
             return []
         return propose_if_worthwhile(program, count * _SAVED_NS, [CopyByKernel()])
