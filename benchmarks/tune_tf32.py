@@ -27,7 +27,8 @@ def main():
     print(f"--tolerance 1e-2: {tolerant['verdict']}, {headline(tolerant)}")
     for change in tolerant["changes"]:
         print(f"  {change['description']}")
-    assert any(change["changes_precision"] for change in tolerant["changes"])
+    if not any(change["changes_precision"] for change in tolerant["changes"]):
+        sys.exit(f"TF32 was not kept. Left untried: {tolerant['unfinished'] or 'nothing'}")
 
     runs = {
         "untuned": output(argv),

@@ -3,9 +3,8 @@
 import numpy as np
 
 from gridwright.analysis.steps import SteadyState
-from gridwright.stats import LogMean
 from gridwright.trace.model import Kernels, Trace
-from gridwright.tuning.confirmation import Confirmation, PairedRuns
+from gridwright.tuning.confirmation import Confirmation
 from gridwright.tuning.in_run.blocks import BlockPairs
 
 STEP_NS = 1e6
@@ -24,8 +23,8 @@ def step_times(random, steps, noise, likeness):
     )
 
 
-def is_called_faster(seed, gain, steps, noise=0.03, likeness=0.9):
-    """By the product's own layout of blocks, and its rule with the second try."""
+def is_called_faster(seed, gain, steps, noise=0.03, likeness=0.9, share=1.0):
+    """By the product's own blocks and rule. The changed kernel takes `share` of each step."""
     random, starts = np.random.default_rng(seed), np.arange(steps) * 1000
     steady = SteadyState(np.arange(steps + 1) * 1000, 1, 0, 0, 0, False, 0, 0, np.zeros(0, bool))
     for repeated in (False, True):
@@ -33,9 +32,9 @@ def is_called_faster(seed, gain, steps, noise=0.03, likeness=0.9):
         is_tuned = np.repeat(blocks.tuned(), blocks.length)[:steps]
         times = step_times(random, steps, noise, likeness) / np.where(is_tuned, gain, 1)
         start = np.cumsum(np.append(0, times[:-1])).astype(np.int64)
-        kernels = Kernels.of(start=start, end=start + 1, tick=np.arange(steps), process=0 * start)
-        pairs = tuple(blocks.pairs(Trace(("made up",), kernels=kernels)))
-        runs = PairedRuns(pairs, LogMean.of_series([pair.before / pair.after for pair in pairs]))
+        end = start + (share * times).astype(np.int64)
+        kernels = Kernels.of(start=start, end=end, tick=np.arange(steps), process=0 * start)
+        runs = blocks.compare(Trace(("made up",), kernels=kernels))
         found = Confirmation(runs={OneWorkload(): runs}, repeated=repeated, in_one_run=True)
         if not found.is_marginal:
             break

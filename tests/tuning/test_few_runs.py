@@ -121,3 +121,28 @@ def test_the_search_ends_its_runs_early_only_where_replay_checked_everything(tmp
 def test_drifting_steps_are_rarely_called_a_gain_and_a_real_one_is_found():
     assert sum(is_called_faster(seed, 1.0, 100) for seed in range(500)) <= 5
     assert sum(is_called_faster(seed, 1.1, 400) for seed in range(50)) >= 35
+
+
+@pytest.mark.parametrize(("share", "is_kept"), [(0.005, False), (0.3, True)])
+def test_steps_cannot_gain_more_than_the_changed_kernel_takes(share, is_kept):
+    found = [is_called_faster(seed, 1.3, 400, share=share) for seed in range(30)]
+    assert sum(found) >= 27 if is_kept else not any(found)
+
+
+def test_a_gain_beyond_the_changed_kernels_time_is_measured_again(tmp_path):
+    last_sizes = []
+
+    def small_time(grid, block):
+        last_sizes[:] = grid[0], block[0]
+        return KERNELS[0].time(grid, block)
+
+    def large_time(grid, block):
+        is_disturbed = len(gpu.starts) == 6 and last_sizes == [16, 128]
+        return 6e6 if is_disturbed else 4e6
+
+    small = Kernel("small", 16, 128, time=small_time)
+    gpu = slow_gpu(small, Kernel("large", 16, 128, time=large_time, pinned="cooperative"))
+    found, trials = tune(gpu, tmp_path)
+    assert stages(trials)[5:] == ["confirm", "confirm"]
+    assert found.choice.verdict == "faster"
+    assert found.choice.speedup == pytest.approx(4.16 / 4.01, abs=0.01)

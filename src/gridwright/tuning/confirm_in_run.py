@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from gridwright.running.budget import Budget, OutOfTimeError
-from gridwright.stats import LogMean
 from gridwright.trace.model import UNKNOWN
 from gridwright.tuning.candidate import Candidate
 from gridwright.tuning.change import KernelChange
-from gridwright.tuning.confirm import USUAL_PAIRS
 from gridwright.tuning.confirmation import Confirmation, PairedRuns
 from gridwright.tuning.exploration import Explorer
 from gridwright.tuning.few_runs import Thrift
@@ -84,7 +82,6 @@ def _alternate(
     blocks = BlockPairs.laid_out(trace.kernels.start[changed], steady, seed)
     rotations = blocks.rotations([each for each in changes if isinstance(each, KernelChange)])
     trial = program.run_traced(Stage.CONFIRM, rotations, budget)
-    pairs = tuple(blocks.pairs(program.trials.recording(trial))) if trial.outcome.ok else ()
-    if len(pairs) < USUAL_PAIRS:
-        return trial, PairedRuns(pairs)
-    return trial, PairedRuns(pairs, LogMean.of_series([p.before / p.after for p in pairs]))
+    if not trial.outcome.ok:
+        return trial, PairedRuns()
+    return trial, blocks.compare(program.trials.recording(trial))

@@ -27,6 +27,7 @@ class PairedRuns:
     steady: LogMean | None = None  # the speed-up after warm-up, where there is one
     failure: Trial | None = None  # the candidate's run that went wrong
     default_reused: bool = False
+    implausible: bool = False  # the pairs show more gain than the changes can give
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Confirmation:
 
     @property
     def verdict(self) -> Verdict:
+        if any(runs.implausible for runs in self.runs.values()):
+            return "no-gain"
         level = _MARGINAL if self.repeated else _FALSE_GAINS
         return (
             "faster" if self._chance_of_luck() < level / self.tests / 2**self.attempt else "no-gain"
@@ -52,7 +55,7 @@ class Confirmation:
 
     @property
     def is_marginal(self) -> bool:
-        """True if the interval barely excludes 1, as false positives usually do."""
+        """True if the interval excludes 1 but does not convince, as with most false positives."""
         total = self._total([runs.speedup for runs in self.runs.values()])
         hopeful = total is not None and total.chance_of_luck() < _MARGINAL
         return hopeful and not self.is_faster and not self.repeated

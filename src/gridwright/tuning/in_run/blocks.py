@@ -5,6 +5,7 @@ favour one side.
 """
 
 import random
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,14 +14,19 @@ import numpy as np
 from gridwright.analysis.labels import rows_by
 from gridwright.analysis.steps import SteadyState
 from gridwright.formats.result import Pair
-from gridwright.trace.model import UNKNOWN, Ints, Trace
+from gridwright.stats import LogMean
+from gridwright.trace.model import UNKNOWN, Ints, Kernels, Trace
 from gridwright.tuning.change import KernelChange, Step
+from gridwright.tuning.confirm import USUAL_PAIRS
+from gridwright.tuning.confirmation import PairedRuns
 from gridwright.tuning.in_run.rotation import Rotation
 
 _MOST_PAIRS = 30
 # A block's first step follows the other side's work, and its last one ends in it.
 _STEPS_LEFT_OUT = 2
 _SHORTEST_BLOCK = _STEPS_LEFT_OUT + 1
+# A launch can save its own time and the gap before it, and as much again for its neighbours.
+_GAP_NS, _WITH_NEIGHBOURS = 5_000, 2
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class BlockPairs:
 
     def tuned(self) -> list[bool]:
         """For each block. Outside the pairs the changes are on, so they are checked there too."""
-        untuned = {self._block(pair, tuned=False) for pair in range(len(self.tuned_first))}
+        untuned = set(self._untuned())
         blocks = self.ticks // (self.length * self.per_step) + 1
         return [block not in untuned for block in range(blocks)]
 
@@ -63,13 +69,19 @@ class BlockPairs:
             for change in changes
         ]
 
-    def pairs(self, trace: Trace) -> list[Pair]:
+    def compare(self, trace: Trace) -> PairedRuns:
+        pairs = tuple(self._pairs(trace))
+        if len(pairs) < USUAL_PAIRS:
+            return PairedRuns(pairs)
+        speedup = LogMean.of_series([pair.before / pair.after for pair in pairs])
+        step = statistics.geometric_mean(pair.before for pair in pairs)
+        least_saved = step * (1 - 1 / speedup.estimate().low)
+        return PairedRuns(pairs, speedup, implausible=least_saved > self._most_saved(trace))
+
+    def _pairs(self, trace: Trace) -> list[Pair]:
         """Seconds a step. A pair whose records are missing is left out."""
-        kernels = trace.kernels.take(trace.kernels.tick != UNKNOWN)
-        # Process ids change from run to run, so the one that launches as much is taken.
-        processes = [rows for _, rows in rows_by(kernels.process)] or [np.zeros(0, np.int64)]
-        own = min(processes, key=lambda rows: abs(len(rows) - self.ticks))
-        starts = dict(zip(kernels.tick[own].tolist(), kernels.start[own].tolist(), strict=True))
+        kernels = self._changed_launches(trace)
+        starts = dict(zip(kernels.tick.tolist(), kernels.start.tolist(), strict=True))
 
         def step_time(block: int) -> float:
             steps = block * self.length + 1, (block + 1) * self.length - 1
@@ -87,6 +99,22 @@ class BlockPairs:
             for at, tuned_first in enumerate(self.tuned_first)
         )
         return [pair for pair in found if pair.before > 0 and pair.after > 0]
+
+    def _most_saved(self, trace: Trace) -> float:
+        """Seconds a step that any change to these launches could save."""
+        kernels = self._changed_launches(trace)
+        untuned = np.isin(kernels.tick // (self.length * self.per_step), self._untuned())
+        each = float(kernels.duration[untuned].mean()) + _GAP_NS
+        return _WITH_NEIGHBOURS * self.per_step * each / 1e9
+
+    def _changed_launches(self, trace: Trace) -> Kernels:
+        kernels = trace.kernels.take(trace.kernels.tick != UNKNOWN)
+        # Process ids change from run to run, so the one that launches as much is taken.
+        processes = [rows for _, rows in rows_by(kernels.process)] or [np.zeros(0, np.int64)]
+        return kernels.take(min(processes, key=lambda rows: abs(len(rows) - self.ticks)))
+
+    def _untuned(self) -> list[int]:
+        return [self._block(pair, tuned=False) for pair in range(len(self.tuned_first))]
 
     def _block(self, pair: int, *, tuned: bool) -> int:
         return self.first + 2 * pair + (tuned != self.tuned_first[pair])
