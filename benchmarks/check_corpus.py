@@ -7,7 +7,6 @@ programs run inside this process on a SIMULATED clock. With --live they are proc
 import argparse
 import io
 import json
-import os
 import random
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from unittest.mock import patch
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 import msgspec
+from other_version import gridwright_from
 from output_corpus.program import Program
 from output_corpus.run import VirtualClock
 from simulated_gpu import Quiet
@@ -85,9 +85,8 @@ def as_processes(program, study):
 def by_another_version(source, program, study):
     study.write_text(study_of(program, LIVE_SECONDS))
     done = subprocess.run(
-        [sys.executable, "-m", "gridwright", "tune", study, "--json"],
+        [*gridwright_from(source), "tune", study, "--json"],
         cwd=study.parent,
-        env={**os.environ, "PYTHONPATH": str(source.resolve())},
         capture_output=True,
         text=True,
     )

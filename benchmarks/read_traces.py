@@ -21,6 +21,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from other_version import gridwright_from
+
 GRIDWRIGHT = [sys.executable, "-m", "gridwright"]
 JSON_LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 HTA = """
@@ -117,13 +119,11 @@ def write_trace(path, kernels, names=150, streams=4, operators=2):
         file.write(f' "ts": {host:.3f}}}\n]}}\n')
 
 
-def measure(command, repeats=3, env=None):
+def measure(command, repeats=3):
     costs = []
     for _ in range(repeats):
         began = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env
-        )
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"failed: {command}")
@@ -170,15 +170,15 @@ def perfetto(path, sample, against):
     cost = measure([*GRIDWRIGHT, "analyze", path], 5)
     print(f"{size:.0f} MB of Perfetto: {cost}, {size / cost.cpu:.1f} MB a second")
     if against:
-        peer = measure([*GRIDWRIGHT, "analyze", path], 5, {**os.environ, "PYTHONPATH": against})
+        peer = measure([*gridwright_from(against), "analyze", path], 5)
         print(f"{against}: {peer}\nTime over the other version's: {cost.cpu / peer.cpu:.2f}")
 
 
 def beside_another_version(path, against):
     """In turns, so that both meet the same load."""
-    command = [*GRIDWRIGHT, "analyze", "--json", path]
+    words = ["analyze", "--json", path]
     turns = [
-        (measure(command, 1), measure(command, 1, {**os.environ, "PYTHONPATH": against}))
+        (measure([*GRIDWRIGHT, *words], 1), measure([*gridwright_from(against), *words], 1))
         for _ in range(7)
     ]
     ours, theirs = map(min, zip(*turns, strict=True))
@@ -190,7 +190,7 @@ def main():
     parser.add_argument("--kernels", type=int, default=200_000)
     parser.add_argument("--hta", metavar="PYTHON")
     parser.add_argument("--perfetto", metavar="FILE", type=Path)
-    parser.add_argument("--against", metavar="SRC")
+    parser.add_argument("--against", metavar="SRC", type=Path)
     parser.add_argument("files", metavar="FILE", nargs="*", type=Path)
     options = parser.parse_args()
     if options.files:
