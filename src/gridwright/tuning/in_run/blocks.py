@@ -70,17 +70,17 @@ class BlockPairs:
         ]
 
     def compare(self, trace: Trace) -> PairedRuns:
-        pairs = tuple(self._pairs(trace))
+        kernels = self._changed_launches(trace)
+        pairs = tuple(self._pairs(kernels))
         if len(pairs) < USUAL_PAIRS:
             return PairedRuns(pairs)
         speedup = LogMean.of_series([pair.before / pair.after for pair in pairs])
         step = statistics.geometric_mean(pair.before for pair in pairs)
         least_saved = step * (1 - 1 / speedup.estimate().low)
-        return PairedRuns(pairs, speedup, implausible=least_saved > self._most_saved(trace))
+        return PairedRuns(pairs, speedup, implausible=least_saved > self._most_saved(kernels))
 
-    def _pairs(self, trace: Trace) -> list[Pair]:
+    def _pairs(self, kernels: Kernels) -> list[Pair]:
         """Seconds a step. A pair whose records are missing is left out."""
-        kernels = self._changed_launches(trace)
         starts = dict(zip(kernels.tick.tolist(), kernels.start.tolist(), strict=True))
 
         def step_time(block: int) -> float:
@@ -100,9 +100,8 @@ class BlockPairs:
         )
         return [pair for pair in found if pair.before > 0 and pair.after > 0]
 
-    def _most_saved(self, trace: Trace) -> float:
+    def _most_saved(self, kernels: Kernels) -> float:
         """Seconds a step that any change to these launches could save."""
-        kernels = self._changed_launches(trace)
         untuned = np.isin(kernels.tick // (self.length * self.per_step), self._untuned())
         each = float(kernels.duration[untuned].mean()) + _GAP_NS
         return _WITH_NEIGHBOURS * self.per_step * each / 1e9
