@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import signal
@@ -29,6 +30,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu"):
             item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU and nvcc"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """GPU tests take turns, as free memory and timings move with whatever else uses the GPU."""
+    if not item.get_closest_marker("gpu"):
+        return (yield)
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return (yield)
 
 
 @pytest.fixture(scope="session")
